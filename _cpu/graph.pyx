@@ -1,0 +1,69 @@
+"""The region graph of a whole image."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+
+include "joining.pxi"
+
+
+cdef class RegionGraph:
+    """Regions and their contacts. It takes over the arrays that it is given.
+
+    `totals` has a row for each node: its size, and its sum in each band. `edges` has a row for
+    each pair of nodes that touch; repeats and loops are ignored. `region_of` follows the first
+    nodes through every join.
+    """
+
+    cdef Graph graph
+    cdef object arrays
+    cdef readonly object region_of
+
+    def __init__(self, int64_t[:, ::1] totals, int[:, ::1] edges):
+        cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
+        cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
+        cdef int[::1] groups = np.empty(nodes, np.int32)
+        cdef float[::1] means = np.empty(<int64_t>nodes * bands, np.float32)
+        cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
+        cdef int64_t edge, kept = 0
+        with nogil:
+            for edge in range(edges.shape[0]):
+                edges[kept, 0], edges[kept, 1] = edges[edge, 0], edges[edge, 1]
+                kept += edges[edge, 0] != edges[edge, 1]
+        self.arrays = totals, edges, waits, groups, means, nearest
+        self.region_of = np.arange(nodes, dtype=np.int32)
+        self.graph = Graph(
+            nodes, bands, kept, &totals[0, 0], &edges[0, 0],
+            &waits[0], &groups[0], &means[0], &nearest[0])
+
+    def __len__(self):
+        return self.graph.nodes
+
+    def join(self, const int[:, ::1] pairs):
+        """Join the given pairs of nodes."""
+        with nogil:
+            separate(&self.graph)
+            unite_pairs(&self.graph, &pairs[0, 0], pairs.shape[0])
+        self.contract_groups()
+
+    def join_nearest(self, *, float within2=INFINITY, int64_t smaller_than=INT64_MAX):
+        """Join every node smaller than `smaller_than` to the neighbour nearest in mean colour,
+        if their squared distance is below `within2`, all at once. Say whether any joined.
+
+        Of neighbours equally near, the earliest is taken.
+        """
+        cdef int choosers
+        with nogil:
+            choosers = unite_nearest(&self.graph, within2, smaller_than)
+        if choosers:
+            self.contract_groups()
+        return choosers > 0
+
+    cdef contract_groups(self):
+        cdef int[::1] region_of = self.region_of
+        cdef Py_ssize_t node
+        with nogil:
+            contract(&self.graph)
+            for node in range(region_of.shape[0]):
+                region_of[node] = self.graph.groups[region_of[node]]

@@ -1,0 +1,147 @@
+# The one way in which regions join: each to its nearest neighbour, all at once.
+
+from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+
+cdef struct Graph:
+    int nodes
+    int bands
+    int64_t edges
+    int64_t *totals  # per node: its size, and then its sum in each band
+    int *ends  # per edge: two nodes; repeats are allowed
+    unsigned char *waits  # per node: it may be joined, but chooses no neighbour
+    int *groups  # per node: its union-find parent, and after `contract` its new number
+    float *means  # scratch
+    uint64_t *nearest  # scratch
+
+
+cdef enum:
+    RECENT_EDGES_BITS = 12
+
+
+cdef inline int root(int *parents, int node) noexcept nogil:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+cdef inline void unite(int *parents, int a, int b) noexcept nogil:
+    """A parent is never a later node than its child, which `contract` relies on."""
+    a = root(parents, a)
+    b = root(parents, b)
+    parents[max(a, b)] = min(a, b)
+
+
+cdef void separate(Graph *graph) noexcept nogil:
+    cdef int node
+    for node in range(graph.nodes):
+        graph.groups[node] = node
+
+
+cdef void unite_pairs(Graph *graph, const int *ends, int64_t count) noexcept nogil:
+    cdef int64_t pair
+    for pair in range(count):
+        unite(graph.groups, ends[2 * pair], ends[2 * pair + 1])
+
+
+cdef inline uint64_t ranking(float distance2) noexcept nogil:
+    """Orders as the distance does, and leaves the low half for a node to break ties."""
+    cdef uint32_t bits
+    memcpy(&bits, &distance2, 4)
+    return <uint64_t>bits << 32
+
+
+cdef inline void find_nearest(Graph *graph, int64_t bands) noexcept nogil:
+    cdef int64_t node, band, edge, a, b
+    cdef float distance2, offset
+    cdef float *means = graph.means
+    cdef uint64_t *nearest = graph.nearest
+    cdef const int *ends = graph.ends
+    cdef const int64_t *totals
+    cdef double share
+    for node in range(graph.nodes):
+        totals = graph.totals + node * (1 + bands)
+        share = 1.0 / max(totals[0], 1)
+        for band in range(bands):
+            means[node * bands + band] = <float>(totals[1 + band] * share)
+        nearest[node] = UINT64_MAX
+    for edge in range(graph.edges):
+        a = ends[2 * edge]
+        b = ends[2 * edge + 1]
+        distance2 = 0
+        for band in range(bands):
+            offset = means[a * bands + band] - means[b * bands + band]
+            distance2 += offset * offset
+        nearest[a] = min(nearest[a], ranking(distance2) | <uint64_t>b)
+        nearest[b] = min(nearest[b], ranking(distance2) | <uint64_t>a)
+
+
+cdef int unite_nearest(Graph *graph, float within2, int64_t smaller_than) noexcept nogil:
+    """Unite each small node with its nearest neighbour, if that is near; count those that do."""
+    cdef int node, choosers = 0
+    cdef int64_t size = 1 + graph.bands
+    if graph.bands == 3:
+        find_nearest(graph, 3)
+    else:
+        find_nearest(graph, graph.bands)
+    separate(graph)
+    for node in range(graph.nodes):
+        if (
+            (graph.nearest[node] < ranking(within2))
+            & (graph.totals[node * size] < smaller_than)
+            & (graph.waits[node] == 0)
+        ):
+            unite(graph.groups, node, <uint32_t>graph.nearest[node])
+            choosers += 1
+    return choosers
+
+
+cdef inline void contract_nodes(Graph *graph, int64_t size) noexcept nogil:
+    cdef int64_t node, group, parent, i, keep
+    cdef int count = 0
+    cdef int *groups = graph.groups
+    cdef int64_t *totals = graph.totals
+    cdef unsigned char *waits = graph.waits
+    for node in range(graph.nodes):
+        # In place, as a group's number is at most its first node's. Branches would be mispredicted.
+        parent = groups[node]
+        groups[node] = count
+        group = groups[parent]
+        groups[node] = <int>group
+        keep = -(parent != node)
+        count += parent == node
+        waits[group] = (waits[group] & keep) | waits[node]
+        for i in range(size):
+            totals[group * size + i] = (totals[group * size + i] & keep) + totals[node * size + i]
+    graph.nodes = count
+
+
+cdef void contract_edges(Graph *graph) noexcept nogil:
+    cdef uint64_t recent[1 << RECENT_EDGES_BITS]
+    cdef uint64_t key, slot
+    cdef int64_t edge, kept = 0
+    cdef int a, b
+    cdef int *ends = graph.ends
+    cdef const int *groups = graph.groups
+    memset(recent, 0, sizeof(recent))
+    for edge in range(graph.edges):
+        a = groups[ends[2 * edge]]
+        b = groups[ends[2 * edge + 1]]
+        key = <uint64_t>min(a, b) << 32 | <uint64_t>max(a, b)
+        slot = key * 0x9E3779B97F4A7C15ULL >> (64 - RECENT_EDGES_BITS)
+        ends[2 * kept] = a
+        ends[2 * kept + 1] = b
+        kept += (a != b) & (recent[slot] != key)
+        recent[slot] = key
+    graph.edges = kept
+
+
+cdef void contract(Graph *graph) noexcept nogil:
+    """Make each united group one node. Nodes keep the order of their first members."""
+    if graph.bands == 3:
+        contract_nodes(graph, 4)
+    else:
+        contract_nodes(graph, 1 + graph.bands)
+    contract_edges(graph)

@@ -1,0 +1,125 @@
+/* What the shared headers in cl/ are written in, for C. cl/lanes.cl is the twin for OpenCL.
+
+   A vector is as wide as the instruction set of the build, and a team is one thread. */
+
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#define MAX_BANDS 256
+#define TEAM_X 1
+#define TEAM_Y 1
+#define TEAM 1
+#define MEMBER 0
+#define global
+#define local
+#define fetch_ahead __builtin_prefetch
+
+typedef int64_t i64;
+typedef uint64_t u64;
+typedef short vshort __attribute__((vector_size(2 * LANES)));
+typedef int vint __attribute__((vector_size(4 * LANES)));
+typedef unsigned vuint __attribute__((vector_size(4 * LANES)));
+typedef float vfloat __attribute__((vector_size(4 * LANES)));
+typedef i64 vlong __attribute__((vector_size(8 * LANES)));
+
+#define ints(value) ((int)(value) - (vint){0})
+#define floats(value) ((float)(value) - (vfloat){0})
+#define to_float(v) __builtin_convertvector(v, vfloat)
+#define to_int(v) __builtin_convertvector(v, vint)
+#define to_uint(v) __builtin_convertvector(v, vuint)
+#define to_long(v) __builtin_convertvector(v, vlong)
+#define lowest_bit __builtin_ctzll
+
+INLINE vint load_lanes(const int *p) {
+    vint v;
+    memcpy(&v, p, sizeof v);
+    return v;
+}
+INLINE void store_lanes(const vint v, int *p) { memcpy(p, &v, sizeof v); }
+
+INLINE void store_floats(const vfloat v, float *p) { memcpy(p, &v, sizeof v); }
+
+static const int lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#define LANE load_lanes(lane_numbers)
+
+INLINE vint choose(const vint mask, const vint yes, const vint no) {
+    return (mask & yes) | (~mask & no);
+}
+INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
+    return (vfloat)choose(mask, (vint)yes, (vint)no);
+}
+
+/* Compilers make several instructions of these when they are written portably. */
+#if LANES == 16
+#define load_shorts(p) ((vint)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)(p))))
+#define lane_bits(mask) ((int)_mm512_movepi32_mask((__m512i)(mask)))
+#define vmin(a, b) ((vint)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
+#define vmax(a, b) ((vint)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
+#define vmin_float _mm512_min_ps
+#elif LANES == 8
+#define load_shorts(p) ((vint)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(p))))
+#define lane_bits(mask) _mm256_movemask_ps((__m256)(mask))
+#define vmin(a, b) ((vint)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
+#define vmax(a, b) ((vint)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
+#define vmin_float _mm256_min_ps
+#else
+INLINE vint load_shorts(const short *p) {
+    vshort v;
+    memcpy(&v, p, sizeof v);
+    return to_int(v);
+}
+INLINE int lane_bits(const vint mask) {
+    const vint bits = mask & (vint){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
+}
+INLINE vint vmin(const vint a, const vint b) { return choose(a < b, a, b); }
+INLINE vint vmax(const vint a, const vint b) { return choose(a > b, a, b); }
+INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return choose_float(a < b, a, b); }
+#endif
+
+INLINE int min(const int a, const int b) { return a < b ? a : b; }
+INLINE int max(const int a, const int b) { return a > b ? a : b; }
+
+#define REDUCTION(name, type, vector, combined)        \
+    INLINE type name(const vector v) {                 \
+        type all = v[0];                               \
+        for (int i = 1; i < LANES; i++) all = combined; \
+        return all;                                    \
+    }
+REDUCTION(sum_of_lanes, i64, vlong, all + v[i])
+REDUCTION(least_lane, int, vint, min(all, v[i]))
+REDUCTION(least_float, float, vfloat, all < v[i] ? all : v[i])
+REDUCTION(greatest_lane, int, vint, max(all, v[i]))
+
+#define add_atomically(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+/* Puts `value` in a word that holds 0, and gives what the word holds afterwards. */
+INLINE int claim(int *word, const int value) {
+    const int seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    if (seen) return seen;
+    const int before = __sync_val_compare_and_swap(word, 0, value);
+    return before ? before : value;
+}
+
+#define pool(values, count, maxima, scratch) ((void)(scratch))
+
+/* Calls a loop with a constant band count where there is a usual one, so that it unrolls. */
+#define BY_BANDS(loop, bands, ...)            \
+    ((bands) == 3   ? loop(3, __VA_ARGS__)    \
+     : (bands) == 1 ? loop(1, __VA_ARGS__)    \
+     : (bands) == 4 ? loop(4, __VA_ARGS__)    \
+                    : loop(bands, __VA_ARGS__))

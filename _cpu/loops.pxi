@@ -1,0 +1,167 @@
+# The entry points for the CPU. cl/kernels.cl has their twins, and both call the headers in cl/.
+# Each takes the thread count and the task count; structs come packed as bytes.
+
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+
+cdef extern from * nogil:
+    """
+    #include "lanes.h"
+    #include "grid.h"
+    #include "colour.h"
+    #include "sampling.h"
+    #include "seeking.h"
+    #include "strips.h"
+    #include "covering.h"
+    #include "closest.h"
+    #include "contacts.h"
+    #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
+    #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
+    #define find_open_task(...) BY_BANDS(find_open_in_cell, __VA_ARGS__)
+    #define seek_task(...) BY_BANDS(seek_mode, __VA_ARGS__)
+    #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
+    #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
+    """
+    enum:
+        AXES
+        LANES
+        POINT
+        TILE
+    ctypedef struct Grid:
+        int bands
+    ctypedef struct Climb:
+        int path_capacity
+    ctypedef struct Jitter:
+        pass
+    ctypedef struct Lottery:
+        pass
+    ctypedef struct Cover:
+        pass
+    ctypedef struct Contest:
+        pass
+    ctypedef struct PairSet:
+        pass
+    void make_features_task(
+        int, int64_t, const Grid *, const unsigned char *, const int *, short *, int *)
+    void make_lattice_task(
+        int, int64_t, const Grid *, const Grid *, const Jitter *, const short *, short *, int *)
+    void find_open_task(
+        int, int, const Grid *, const Lottery *, const short *, const int *, int *, int64_t *)
+    void seek_task(int, const Grid *, const Climb *, const short *, int *, int *, int64_t *)
+    void cover_task(
+        int, int64_t, int, const Grid *, const Cover *,
+        const int *, const int *, const int *, const int *, const short *, int *)
+    void assign_task(
+        int, int64_t, int, const Grid *, const Contest *,
+        const int *, const int *, const int *, const short *, int *)
+    void find_contacts_in_box(
+        int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
+
+
+cdef const void *unpack(bytes packed, size_t size) except NULL:
+    if <size_t>len(packed) != size:
+        raise ValueError(f"a struct of {size} bytes was given {len(packed)}")
+    return <const char *>packed
+
+
+cdef inline int chunk(int64_t tasks, int threads) noexcept nogil:
+    """Many tasks at a time spare the queue and keep neighbours on one core."""
+    return <int>min(max(tasks // (16 * threads), 1), 256)
+
+
+def make_features(
+    int threads, int64_t tasks, bytes grid, const unsigned char[::1] image,
+    const int[::1] transform, short[::1] features, int[::1] labels,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef int64_t row
+    for row in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+        make_features_task(g.bands, row, g, &image[0], &transform[0], &features[0], &labels[0])
+
+
+def make_lattice(
+    int threads, int64_t tasks, bytes lattice, bytes pixels, bytes jitter,
+    const short[::1] pixel_features, short[::1] features, int[::1] labels,
+):
+    cdef const Grid *g = <const Grid *>unpack(lattice, sizeof(Grid))
+    cdef const Grid *source = <const Grid *>unpack(pixels, sizeof(Grid))
+    cdef const Jitter *j = <const Jitter *>unpack(jitter, sizeof(Jitter))
+    cdef int64_t row
+    for row in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+        make_lattice_task(g.bands, row, g, source, j, &pixel_features[0], &features[0], &labels[0])
+
+
+def find_open(
+    int threads, int64_t tasks, bytes grid, bytes lottery, const int[::1] cells,
+    const short[::1] features, const int[::1] labels, int[::1] found,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Lottery *draw = <const Lottery *>unpack(lottery, sizeof(Lottery))
+    cdef int64_t task
+    for task in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+        find_open_task(
+            g.bands, cells[task], g, draw, &features[0], &labels[0],
+            &found[task * (1 + AXES + g.bands)], NULL)
+
+
+def seek(
+    int threads, int64_t tasks, bytes grid, bytes climb, const int[::1] moving,
+    const short[::1] features, int[::1] records, int[::1] paths,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Climb *c = <const Climb *>unpack(climb, sizeof(Climb))
+    cdef int64_t task, size = AXES + g.bands
+    for task in prange(
+        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+    ):
+        seek_task(
+            g.bands, g, c, &features[0], &records[moving[task] * (POINT + size)],
+            &paths[moving[task] * size * c.path_capacity], NULL)
+
+
+def cover(
+    int threads, int64_t tasks, bytes grid, bytes rule, const int[::1] cells,
+    const int[::1] starts, const int[::1] records, const int[::1] paths,
+    const short[::1] features, int[::1] labels,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Cover *c = <const Cover *>unpack(rule, sizeof(Cover))
+    cdef int64_t task
+    cdef int strip
+    for task in prange(
+        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+    ):
+        for strip in range(TILE // LANES):
+            cover_task(
+                g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &records[0],
+                &paths[0], &features[0], &labels[0])
+
+
+def assign_closest(
+    int threads, int64_t tasks, bytes grid, bytes contest, const int[::1] cells,
+    const int[::1] starts, const int[::1] modes, const short[::1] features, int[::1] labels,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Contest *c = <const Contest *>unpack(contest, sizeof(Contest))
+    cdef int64_t task
+    cdef int strip
+    for task in prange(
+        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+    ):
+        for strip in range(TILE // LANES):
+            assign_task(
+                g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &modes[0],
+                &features[0], &labels[0])
+
+
+def find_contacts(
+    int threads, int64_t tasks, bytes grid, bytes pair_set, const int[::1] labels,
+    unsigned[::1] sizes, int[::1] pairs, int[::1] overflow,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const PairSet *s = <const PairSet *>unpack(pair_set, sizeof(PairSet))
+    cdef int64_t task
+    for task in prange(
+        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+    ):
+        find_contacts_in_box(task, g, s, &labels[0], &sizes[0], &pairs[0], &overflow[0])

@@ -1,0 +1,3 @@
+"""The loops of loops.pxi, as setup.py builds them for any processor."""
+
+include "loops.pxi"

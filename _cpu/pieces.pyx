@@ -1,0 +1,299 @@
+"""Connected pieces of regions, found patch by patch so that the work stays in cache."""
+
+import numpy as np
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy
+
+include "joining.pxi"
+
+cdef enum:
+    SPAN = 8  # pixels that are compared, or filled, at once
+
+
+cdef struct Job:
+    const int *clusters
+    int *pieces
+    int shape[3]
+    int64_t pitch
+    const int *region_of
+    const int *colours
+    int bands
+    int speck_size
+
+
+cdef struct Workspace:
+    Graph graph
+    int *row_starts  # per row: its first run
+    int *run_ends  # per run: the column after it
+    int *run_regions
+    int *run_pieces
+    int *links  # pairs of runs of one region that touch
+    int64_t link_count
+    int *row  # scratch
+
+
+cdef struct Found:
+    int nodes
+    int64_t edges
+    int64_t *totals
+    int64_t *firsts
+    int *ends
+
+
+cdef inline int encode_row(
+    const Job *job, Workspace *work, const int *clusters, int width, int run, int64_t bands,
+) noexcept nogil:
+    """Add a row's runs of one region, from number `run`, and give the next number."""
+    cdef int *ends = work.row
+    cdef int x = 0, i, count = 0, start = 0, region = -1, differ, previous
+    cdef int64_t band, keep, length, cluster
+    cdef int64_t *totals
+    while x + SPAN < width:
+        differ = 0
+        for i in range(SPAN):
+            differ |= clusters[x + i] ^ clusters[x + i + 1]
+        if differ:
+            for i in range(SPAN):
+                ends[count] = x + i + 1
+                count += clusters[x + i] != clusters[x + i + 1]
+        x += SPAN
+    for x in range(x + 1, width):
+        ends[count] = x
+        count += clusters[x - 1] != clusters[x]
+    ends[count] = width
+    run -= 1
+    for i in range(count + 1):
+        cluster = clusters[start]
+        previous = region
+        region = job.region_of[cluster]
+        keep = -(region == previous)
+        run += region != previous
+        length = ends[i] - start
+        start = ends[i]
+        work.run_ends[run] = start
+        work.run_regions[run] = region
+        totals = work.graph.totals + run * (1 + bands)
+        totals[0] = (totals[0] & keep) + length
+        for band in range(bands):
+            totals[1 + band] = (totals[1 + band] & keep) + length * job.colours[
+                cluster * bands + band]
+    return run + 1
+
+
+cdef void connect_rows(Workspace *work, int row, int other_row) noexcept nogil:
+    """Link the runs of two rows that overlap if they are of one region, else add an edge."""
+    cdef int a = work.row_starts[row], b = work.row_starts[other_row], a_end, b_end
+    cdef int stop = work.row_starts[row + 1]
+    cdef const int *run_ends = work.run_ends
+    cdef const int *regions = work.run_regions
+    cdef int *links = work.links + 2 * work.link_count
+    cdef int *edges = work.graph.ends + 2 * work.graph.edges
+    cdef bint same
+    while a < stop:
+        same = regions[a] == regions[b]
+        links[0] = a
+        links[1] = b
+        edges[0] = a
+        edges[1] = b
+        links += 2 * same
+        edges += 2 - 2 * same
+        a_end = run_ends[a]
+        b_end = run_ends[b]
+        a += a_end <= b_end
+        b += b_end <= a_end
+    work.link_count = (links - work.links) // 2
+    work.graph.edges = (edges - work.graph.ends) // 2
+
+
+cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept nogil:
+    """One node for each run. Those on a seam wait, as their pieces may go on beyond it."""
+    cdef int depth = box[3] - box[0], height = box[4] - box[1], width = box[5] - box[2]
+    cdef int z, y, row, first, run, runs = 0
+    cdef Graph *graph = &work.graph
+    cdef const int *clusters
+    cdef bint on_seam
+    graph.edges = 0
+    work.link_count = 0
+    work.row_starts[0] = 0
+    for row in range(depth * height):
+        z = box[0] + row // height
+        y = box[1] + row % height
+        clusters = job.clusters + (<int64_t>z * job.shape[1] + y) * job.pitch + box[2]
+        first = runs
+        if job.bands == 3:
+            runs = encode_row(job, work, clusters, width, first, 3)
+        else:
+            runs = encode_row(job, work, clusters, width, first, job.bands)
+        work.row_starts[row + 1] = runs
+        on_seam = (
+            0 < z == box[0] or box[3] == z + 1 < job.shape[0]
+            or 0 < y == box[1] or box[4] == y + 1 < job.shape[1])
+        for run in range(first, runs):
+            graph.waits[run] = on_seam
+        graph.waits[first] |= box[2] > 0
+        graph.waits[runs - 1] |= box[5] < job.shape[2]
+        for run in range(runs - first - 1):
+            graph.ends[2 * (graph.edges + run)] = first + run
+            graph.ends[2 * (graph.edges + run) + 1] = first + run + 1
+        graph.edges += runs - first - 1
+        if y > box[1]:
+            connect_rows(work, row, row - 1)
+        if z > box[0]:
+            connect_rows(work, row, row - height)
+    graph.nodes = runs
+
+
+cdef void write_pieces(
+    const Job *job, Workspace *work, const int *box, int64_t *firsts,
+) noexcept nogil:
+    cdef int height = box[4] - box[1], width = box[5] - box[2]
+    cdef int row, run, x, i, piece, seen = 0
+    cdef int64_t start
+    cdef int *line = work.row
+    for row in range((box[3] - box[0]) * height):
+        start = <int64_t>(box[0] + row // height) * job.shape[1] + box[1] + row % height
+        start = start * job.shape[2] + box[2]
+        x = 0
+        for run in range(work.row_starts[row], work.row_starts[row + 1]):
+            piece = work.run_pieces[run]
+            firsts[seen] = start + x
+            seen += piece == seen
+            while True:
+                for i in range(SPAN):
+                    line[x + i] = piece
+                x += SPAN
+                if x >= work.run_ends[run]:
+                    break
+            x = work.run_ends[run]
+        memcpy(job.pieces + start, line, width * sizeof(int))
+
+
+cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *found) noexcept nogil:
+    cdef Graph *graph = &work.graph
+    build_graph(job, work, box)
+    cdef int run, runs = graph.nodes
+    separate(graph)
+    unite_pairs(graph, work.links, work.link_count)
+    contract(graph)
+    memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
+
+    cdef int pieces = graph.nodes
+    cdef int *joined = work.links
+    for run in range(pieces):
+        joined[run] = run
+    while unite_nearest(graph, INFINITY, job.speck_size):
+        contract(graph)
+        for run in range(pieces):
+            joined[run] = graph.groups[joined[run]]
+    for run in range(runs):
+        work.run_pieces[run] = joined[work.run_pieces[run]]
+
+    cdef size_t totals_size = graph.nodes * (1 + job.bands) * sizeof(int64_t)
+    cdef size_t firsts_size = (graph.nodes + 1) * sizeof(int64_t)
+    cdef size_t ends_size = 2 * graph.edges * sizeof(int)
+    found.totals = <int64_t *>malloc(totals_size + firsts_size + ends_size)
+    if found.totals == NULL:
+        return
+    found.nodes = graph.nodes
+    found.edges = graph.edges
+    found.firsts = found.totals + graph.nodes * (1 + job.bands)
+    found.ends = <int *>(found.firsts + graph.nodes + 1)
+    memcpy(found.totals, graph.totals, totals_size)
+    memcpy(found.ends, graph.ends, ends_size)
+    write_pieces(job, work, box, found.firsts)
+
+
+cdef class Workspaces:
+    """Room for a patch of single-pixel runs on each thread. Most of it is never touched."""
+
+    cdef Workspace *items
+    cdef list arrays
+
+    def __cinit__(self, int threads, int64_t pixels, int bands):
+        self.arrays = []
+        self.items = <Workspace *>self.take(threads * sizeof(Workspace))
+        cdef Workspace *work
+        for thread in range(threads):
+            work = self.items + <int>thread
+            work.graph.bands = bands
+            work.graph.totals = <int64_t *>self.take(8 * pixels * (1 + bands))
+            work.graph.ends = <int *>self.take(24 * pixels + 8)
+            work.graph.waits = <unsigned char *>self.take(pixels)
+            work.graph.groups = <int *>self.take(4 * pixels)
+            work.graph.means = <float *>self.take(4 * pixels * bands)
+            work.graph.nearest = <uint64_t *>self.take(8 * pixels)
+            work.row_starts = <int *>self.take(4 * pixels + 4)
+            work.run_ends = <int *>self.take(4 * pixels)
+            work.run_regions = <int *>self.take(4 * pixels)
+            work.run_pieces = <int *>self.take(4 * pixels)
+            work.links = <int *>self.take(16 * pixels + 8)
+            work.row = <int *>self.take(4 * (pixels + SPAN))
+
+    cdef void *take(self, size_t size) except NULL:
+        cdef unsigned char[::1] memory = np.empty(size, np.uint8)
+        self.arrays.append(memory)
+        return &memory[0]
+
+
+def split_patches(
+    const int[:, :, ::1] clusters, const int[::1] region_of, const int[:, ::1] colours,
+    const int[:, ::1] boxes, int speck_size, int[:, :, ::1] pieces, int threads,
+):
+    """Split each box (z, y, x, and their ends) into face-connected pieces of one region.
+
+    Pieces smaller than `speck_size` that touch no other box join their nearest neighbours.
+    `pieces` gets numbers that start from 0 in each box; the rows of `clusters` may be longer.
+    Returns each box's first node, and the totals, first pixels and edges of all nodes.
+    """
+    cdef Job job
+    job.clusters = &clusters[0, 0, 0]
+    job.pieces = &pieces[0, 0, 0]
+    job.shape = [pieces.shape[0], pieces.shape[1], pieces.shape[2]]
+    job.pitch = clusters.shape[2]
+    job.region_of = &region_of[0]
+    job.colours = &colours[0, 0]
+    job.bands = colours.shape[1]
+    job.speck_size = speck_size
+    cdef Py_ssize_t box, count = boxes.shape[0]
+    corners = np.asarray(boxes)
+    threads = min(threads, count)
+    cdef Workspaces works = Workspaces(
+        threads, (corners[:, 3:] - corners[:, :3]).prod(axis=1).max(), job.bands)
+    cdef Found *found = <Found *>calloc(count, sizeof(Found))
+    if found == NULL:
+        raise MemoryError
+    try:
+        for box in prange(count, nogil=True, num_threads=threads, schedule="dynamic"):
+            split_patch(&job, works.items + threadid(), &boxes[box, 0], found + box)
+        return gather(found, count, job.bands)
+    finally:
+        for box in range(count):
+            free(found[box].totals)
+        free(found)
+
+
+cdef tuple gather(const Found *found, Py_ssize_t count, int bands):
+    cdef int64_t box, i, node = 0, edge = 0
+    for box in range(count):
+        if found[box].totals == NULL:
+            raise MemoryError
+        node += found[box].nodes
+        edge += found[box].edges
+    cdef int[::1] offsets = np.empty(count, np.int32)
+    cdef int64_t[:, ::1] totals = np.empty((node, 1 + bands), np.int64)
+    cdef int64_t[::1] firsts = np.empty(node, np.int64)
+    cdef int[::1] ends = np.empty(2 * edge, np.int32)
+    node = edge = 0
+    for box in range(count):
+        offsets[box] = <int>node
+        memcpy(&totals[node, 0], found[box].totals, 8 * found[box].nodes * (1 + bands))
+        memcpy(&firsts[node], found[box].firsts, 8 * found[box].nodes)
+        for i in range(2 * found[box].edges):
+            ends[2 * edge + i] = found[box].ends[i] + <int>node
+        node += found[box].nodes
+        edge += found[box].edges
+    return offsets.base, totals.base, firsts.base, ends.base.reshape(-1, 2)

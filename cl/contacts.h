@@ -1,0 +1,111 @@
+/* What merging needs from the pixels: the size of each cluster, and which clusters touch
+   (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume). A task is a box of
+   CONTACT_BOX by CONTACT_BOX pixels in one slice. */
+
+#define CONTACT_BOX 128
+
+/* A set of label pairs, as a table with `slots_per_cluster` slots for each label. A pair lives
+   among its lower label's slots if it can. Empty slots hold (0, 0). */
+typedef struct {
+    int slots;
+    int slots_per_cluster;
+} PairSet;
+
+#define NEARBY_PROBES 6
+#define MAX_PROBES 64
+
+/* Each word of a slot is claimed on its own, as not every device has 64-bit atomics. */
+INLINE void add_pair(const PairSet *set, global int *pairs, global int *overflow, const int low,
+                     const int high) {
+    unsigned hash = high * 0x9e3779b1u;
+    i64 slot = (i64)low * set->slots_per_cluster + ((u64)hash * set->slots_per_cluster >> 32);
+    for (int probe = 1; probe <= MAX_PROBES; probe++) {
+        if (claim(pairs + 2 * slot, low) == low && claim(pairs + 2 * slot + 1, high) == high) return;
+        if (probe < NEARBY_PROBES && slot + 1 < set->slots)
+            slot++;
+        else
+            slot = (u64)(hash = scramble(hash + low)) * set->slots >> 32;
+    }
+    claim(overflow, 1);
+}
+
+/* Sizes are summed from the ends of vertical runs. A CPU gathers them privately first. */
+#define TALLIES (LANES > 1 ? 1024 : 1)
+typedef struct {
+    int label;
+    unsigned count;
+} Tally;
+
+INLINE void add_size(Tally *tallies, global unsigned *sizes, const int label, const int count) {
+    Tally *tally = tallies + label % (unsigned)TALLIES;
+    if (tally->label != label) {
+        if (tally->count) add_atomically(sizes + tally->label, tally->count);
+        tally->label = label, tally->count = 0;
+    }
+    tally->count += count;
+}
+
+/* Lists the lanes of (a, b) that are `wanted` as the `batch`th LANES of `low` and `high`. */
+INLINE u64 list_pairs(const vint a, const vint b, const vint wanted, const int batch, int *low,
+                      int *high) {
+    const vint lower = vmin(a, b);
+    store_lanes(lower, low + batch * LANES);
+    store_lanes(vmax(a, b), high + batch * LANES);
+    return (u64)lane_bits(wanted & (a != b) & (lower != NOTHING)) << batch * LANES;
+}
+
+INLINE void add_pairs(const PairSet *set, global int *pairs, global int *overflow, u64 listed,
+                      const int *low, const int *high) {
+    for (; listed; listed &= listed - 1)
+        add_pair(set, pairs, overflow, low[lowest_bit(listed)], high[lowest_bit(listed)]);
+}
+
+INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet *set,
+                                 global const int *labels, global unsigned *sizes,
+                                 global int *pairs, global int *overflow) {
+    const int height = grid->shape[Y], width = grid->shape[X], pitch = grid->pitch;
+    const int across = (width + CONTACT_BOX - 1) / CONTACT_BOX;
+    const int down = (height + CONTACT_BOX - 1) / CONTACT_BOX;
+    const int left = (int)(task % across) * CONTACT_BOX, right = min(left + CONTACT_BOX, width);
+    const int top = (int)(task / across % down) * CONTACT_BOX, z = (int)(task / across / down);
+    if (claim(overflow, 0)) return;
+    Tally tallies[TALLIES];
+    for (int i = 0; i < TALLIES; i++) tallies[i].label = NOTHING, tallies[i].count = 0;
+    int low[4 * LANES], high[4 * LANES];
+
+    for (int y = top + MEMBER / TEAM_X; y < min(top + CONTACT_BOX, height); y += TEAM_Y)
+        for (int x = left + MEMBER % TEAM_X * LANES; x < right; x += TEAM_X * LANES) {
+            /* a b
+               c d */
+            global const int *at = labels + row_number(grid, z, y) * pitch + x;
+            const bool last = y + 1 == height;
+            const vint a = load_lanes(at), b = load_lanes(at + 1);
+            const vint c = last ? ints(NOTHING) : load_lanes(at + pitch);
+            const vint d = last ? ints(NOTHING) : load_lanes(at + pitch + 1);
+            fetch_ahead(at + 4 * pitch);
+            if (lane_bits((a != b) | (a != c) | (a != d))) {
+                for (unsigned ends = lane_bits(a != c); ends; ends &= ends - 1) {
+                    add_size(tallies, sizes, at[lowest_bit(ends)], y + 1);
+                    if (!last) add_size(tallies, sizes, at[pitch + lowest_bit(ends)], -y - 1);
+                }
+                /* A pair that a neighbouring square also has is left to it. */
+                const u64 listed =
+                    list_pairs(a, b, (a != c) | (b != d), 0, low, high) |
+                    list_pairs(a, c, (a != b) | (c != d), 1, low, high) |
+                    list_pairs(a, d, (b != a) & (b != d) & (c != a) & (c != d), 2, low, high) |
+                    list_pairs(b, c, (a != b) & (a != c) & (d != b) & (d != c), 3, low, high);
+                add_pairs(set, pairs, overflow, listed, low, high);
+            }
+            if (z + 1 == grid->shape[Z]) continue;
+            for (int near_y = max(y - 1, 0); near_y <= min(y + 1, height - 1); near_y++) {
+                global const int *behind = labels + row_number(grid, z + 1, near_y) * pitch + x;
+                const vint all = a == a;
+                const u64 listed = list_pairs(a, load_lanes(behind - 1), all, 0, low, high) |
+                                   list_pairs(a, load_lanes(behind), all, 1, low, high) |
+                                   list_pairs(a, load_lanes(behind + 1), all, 2, low, high);
+                add_pairs(set, pairs, overflow, listed, low, high);
+            }
+        }
+    for (int i = 0; i < TALLIES; i++)
+        if (tallies[i].count) add_atomically(sizes + tallies[i].label, tallies[i].count);
+}

@@ -1,0 +1,124 @@
+/* What the shared headers are written in, for OpenCL. _cpu/lanes.h is the twin for C.
+
+   Build constants:
+     BANDS           feature bands
+     LANES           16 on CPU devices, where a work-item holds a row of pixels in a vector;
+                     1 on GPUs, where it holds one pixel
+     TEAM_X, TEAM_Y  the work-items that share one task, as columns and rows; powers of two,
+                     and 1 on CPU devices */
+
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define MAX_BANDS BANDS
+#define TEAM (TEAM_X * TEAM_Y)
+#define MEMBER ((int)get_local_id(0))
+#define fetch_ahead(address)
+
+typedef long i64;
+typedef ulong u64;
+
+#if LANES == 1
+
+typedef int vint;
+typedef uint vuint;
+typedef float vfloat;
+typedef long vlong;
+#define LANE 0
+#define load_shorts(p) ((int)*(p))
+#define load_lanes(p) (*(p))
+#define store_lanes(v, p) (*(p) = (v))
+#define to_float(v) ((float)(v))
+#define to_int(v) ((int)(v))
+#define to_uint(v) ((uint)(v))
+#define to_long(v) ((long)(v))
+#define lane_bits(mask) ((mask) != 0)
+#define sum_of_lanes(v) (v)
+#define least_lane(v) (v)
+#define least_float(v) (v)
+#define greatest_lane(v) (v)
+
+#else
+
+typedef int16 vint;
+typedef uint16 vuint;
+typedef float16 vfloat;
+typedef long16 vlong;
+#define LANE ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#define load_shorts(p) convert_int16(vload16(0, p))
+#define load_lanes(p) vload16(0, p)
+#define store_lanes(v, p) vstore16(v, 0, p)
+#define to_float convert_float16
+#define to_int convert_int16
+#define to_uint convert_uint16
+#define to_long convert_long16
+
+#define ADD(a, b) ((a) + (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define REDUCTION(name, type, combine)                  \
+    INLINE type name(const type##16 v) {                \
+        const type##8 eight = combine(v.lo, v.hi);      \
+        const type##4 four = combine(eight.lo, eight.hi); \
+        const type##2 two = combine(four.lo, four.hi);  \
+        return combine(two.lo, two.hi);                 \
+    }
+REDUCTION(sum_of_lanes, long, ADD)
+REDUCTION(sum_of_ints, int, ADD)
+REDUCTION(least_lane, int, LESSER)
+REDUCTION(least_float, float, LESSER)
+REDUCTION(greatest_lane, int, GREATER)
+#define lane_bits(mask) sum_of_ints((mask) & ((int16)(1) << LANE))
+
+#endif
+
+#define ints(value) ((vint)(value))
+#define floats(value) ((vfloat)(value))
+#define choose(mask, yes, no) ((mask) ? (yes) : (no))
+#define choose_float choose
+#define store_floats store_lanes
+#define lowest_bit(bits) ((int)popcount(((bits) & -(bits)) - 1))
+
+INLINE vint vmin(const vint a, const vint b) { return a < b ? a : b; }
+INLINE vint vmax(const vint a, const vint b) { return a > b ? a : b; }
+INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b; }
+
+#define add_atomically atomic_add
+/* Puts `value` in a word that holds 0, and gives what the word holds afterwards. */
+INLINE int claim(volatile global int *word, const int value) {
+#if LANES > 1
+    const int seen = *word; /* spares a CPU the lock; a word changes once */
+    if (seen) return seen;
+#endif
+    const int before = atomic_cmpxchg(word, 0, value);
+    return before ? before : value;
+}
+
+#define SCRATCH_VALUES 8
+#define SCRATCH_SIZE (SCRATCH_VALUES * TEAM)
+
+/* Leaves every member with the team's sums, or maxima, of `values`. */
+INLINE void pool(i64 *values, const int count, const bool maxima, local i64 *scratch) {
+#if TEAM > 1
+    UNROLL
+    for (int first = 0; first < count; first += SCRATCH_VALUES) {
+        const int batch = min(SCRATCH_VALUES, count - first);
+        local i64 *mine = scratch + MEMBER;
+        UNROLL
+        for (int i = 0; i < batch; i++) mine[i * TEAM] = values[first + i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int gap = TEAM / 2; gap > 0; gap /= 2) {
+            if (MEMBER < gap)
+                for (int i = 0; i < batch; i++) {
+                    const i64 a = mine[i * TEAM], b = mine[i * TEAM + gap];
+                    mine[i * TEAM] = maxima ? max(a, b) : a + b;
+                }
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        UNROLL
+        for (int i = 0; i < batch; i++) values[first + i] = scratch[i * TEAM];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#endif
+}

@@ -1,0 +1,180 @@
+/* Mode seeking, Eq. 2 and 3 of Varga and Karacs. A kernel at (s, c) moves to the mean of the
+   samples (s', c') under the weight
+
+       exp(-u) exp(-v),   u = |s' - s|^2 / hs^2,   v = |c' - c|^2 / (2 hr^2),
+
+   each factor cut where it falls to 0.1, until a step is shorter than `tolerance` bandwidths.
+   A task is a kernel.
+
+   Bounds: a weight is below 2^10, and is 0 unless every band is within 2^12 of the kernel
+   (hr <= 64 sqrt(256) units). So ROWS_PER_SUM rows fit 32 bits, and the 64-bit totals hold
+   2^31 samples at offsets below 2^22. */
+
+#define CUT 2.3025851f /* -ln 0.1 */
+#define ROWS_PER_SUM 256
+
+/* A kernel's record: these fields, and then its point. */
+#define STEPS 0
+#define RESTING 1
+#define PATH_LENGTH 2
+#define SEED 3               /* AXES values: where it started */
+#define TRAVEL (SEED + AXES) /* AXES values: the farthest that it has been from there */
+#define POINT (TRAVEL + AXES)
+
+typedef struct {
+    int window[AXES];     /* where exp(-u) is cut, in substeps */
+    int max_travel[AXES]; /* in substeps */
+    int until_step;
+    int path_capacity;
+    float path_spacing2; /* in bandwidths, squared, as is the tolerance */
+    float tolerance2;
+    float inverse_range2;
+} Climb;
+
+/* 1016 exp(-t) for t in 0..2 CUT, within 0.8% before it is rounded. */
+INLINE vint gaussian(const vfloat t) {
+    vfloat root = SQUARE(t - 10.426815f) * 0.013848441f + 0.86814265f;
+    root = SQUARE(root);
+    root = SQUARE(root);
+    return to_int(SQUARE(root) + 0.5f);
+}
+
+INLINE i64 divide_rounding(const i64 dividend, const i64 divisor) {
+    return (2 * dividend + (dividend < 0 ? -divisor : divisor)) / (2 * divisor);
+}
+
+/* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
+INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
+                  global const short *features, const int *point, int *next, local i64 *scratch) {
+    int low[AXES], high[AXES];
+    float scale[AXES];
+    UNROLL
+    for (int axis = 0; axis < AXES; axis++) {
+        low[axis] = max(point[axis] - climb->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
+        high[axis] = min((point[axis] + climb->window[axis]) >> SUBSTEP_BITS, grid->shape[axis] - 1);
+        scale[axis] = grid->scale[axis] * (1.0f / SUBSTEPS);
+    }
+    const float range_scale = 0.5f * climb->inverse_range2;
+    const int pitch = grid->pitch, weight_at = AXES + bands;
+    vlong totals[AXES + MAX_BANDS + 1];
+    UNROLL
+    for (int i = 0; i <= weight_at; i++) totals[i] = to_long(ints(0));
+
+    for (int z = low[Z]; z <= high[Z]; z++)
+        for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES) {
+            const float dz = (float)(z * SUBSTEPS - point[Z]) * scale[Z];
+            const vfloat dx = to_float((LANE + x) * SUBSTEPS - point[X]) * scale[X];
+            const vfloat across =
+                choose_float(LANE + x <= high[X], SQUARE(dx) + SQUARE(dz), floats(CUT));
+            for (int top = low[Y]; top <= high[Y]; top += ROWS_PER_SUM) {
+                const int bottom = min(high[Y], top + ROWS_PER_SUM - 1);
+                vint weights = ints(0), downs = ints(0), colours[MAX_BANDS];
+                UNROLL
+                for (int band = 0; band < bands; band++) colours[band] = ints(0);
+                for (int y = top + MEMBER / TEAM_X; y <= bottom; y += TEAM_Y) {
+                    global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
+                    vint offsets[MAX_BANDS];
+                    vfloat distance2 = floats(0.0f);
+                    UNROLL
+                    for (int band = 0; band < bands; band++) {
+                        offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
+                        const vfloat offset = to_float(offsets[band]);
+                        distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
+                    }
+                    const float dy = (float)(y * SUBSTEPS - point[Y]) * scale[Y];
+                    const vfloat u = across + SQUARE(dy), v = distance2 * range_scale;
+                    const vint weight = choose((u < CUT) & (v < CUT), gaussian(u + v), ints(0));
+                    weights += weight;
+                    downs += weight * (y - top);
+                    UNROLL
+                    for (int band = 0; band < bands; band++) colours[band] += weight * offsets[band];
+                }
+                const vlong column_weights = to_long(weights);
+                totals[weight_at] += column_weights;
+                totals[Z] += column_weights * (i64)(z - low[Z]);
+                totals[Y] += column_weights * (i64)(top - low[Y]) + to_long(downs);
+                totals[X] += column_weights * to_long(LANE + (x - low[X]));
+                UNROLL
+                for (int band = 0; band < bands; band++) totals[AXES + band] += to_long(colours[band]);
+            }
+        }
+
+    i64 sums[AXES + MAX_BANDS + 1];
+    UNROLL
+    for (int i = 0; i <= weight_at; i++) sums[i] = sum_of_lanes(totals[i]);
+    pool(sums, weight_at + 1, false, scratch);
+    const i64 weight = sums[weight_at];
+    UNROLL
+    for (int i = 0; i < AXES + bands; i++) {
+        if (weight == 0)
+            next[i] = point[i];
+        else if (i >= AXES)
+            next[i] = point[i] + (int)divide_rounding(sums[i], weight);
+        else /* in two parts, as sums[i] * SUBSTEPS may not fit */
+            next[i] = (low[i] + (int)(sums[i] / weight)) * SUBSTEPS +
+                      (int)divide_rounding(sums[i] % weight * SUBSTEPS, weight);
+    }
+}
+
+/* In bandwidths, squared. */
+INLINE float separation2(const int bands, const Grid *grid, const Climb *climb, const int *a,
+                         const int *b) {
+    float space = 0.0f, range = 0.0f;
+    UNROLL
+    for (int axis = 0; axis < AXES; axis++)
+        space += SQUARE((float)(a[axis] - b[axis]) * grid->scale[axis]);
+    UNROLL
+    for (int i = AXES; i < AXES + bands; i++) range += SQUARE((float)(a[i] - b[i]));
+    return space * (1.0f / SQUARE(SUBSTEPS)) + range * climb->inverse_range2;
+}
+
+/* Moves a kernel until it rests or has taken `until_step` steps in all. Its path holds its seed,
+   a point for each `path_spacing` travelled while there is room, and its present point. Only
+   member 0 touches the path or writes the record. */
+INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
+                      global const short *features, global int *record, global int *path,
+                      local i64 *scratch) {
+    const int size = AXES + bands;
+    int point[AXES + MAX_BANDS], next[AXES + MAX_BANDS], kept[AXES + MAX_BANDS];
+    int travel[AXES];
+    int steps = record[STEPS], length = record[PATH_LENGTH];
+    bool resting = false;
+    UNROLL
+    for (int i = 0; i < size; i++) point[i] = record[POINT + i];
+    UNROLL
+    for (int axis = 0; axis < AXES; axis++) travel[axis] = record[TRAVEL + axis];
+    if (steps == 0 && MEMBER == 0) {
+        UNROLL
+        for (int i = 0; i < size; i++) path[i] = point[i];
+        length = 1;
+    }
+    while (!resting && steps < climb->until_step) {
+        shift(bands, grid, climb, features, point, next, scratch);
+        steps++;
+        resting = separation2(bands, grid, climb, point, next) < climb->tolerance2;
+        UNROLL
+        for (int axis = 0; axis < AXES; axis++) {
+            const int seed = record[SEED + axis], limit = climb->max_travel[axis];
+            const int away = max(next[axis] - seed, seed - next[axis]);
+            resting |= away > limit;
+            next[axis] = max(seed - limit, min(next[axis], seed + limit));
+            travel[axis] = max(travel[axis], min(away, limit));
+        }
+        if (MEMBER == 0) {
+            UNROLL
+            for (int i = 0; i < size; i++) kept[i] = path[max(length - 2, 0) * size + i];
+            const bool spaced = separation2(bands, grid, climb, kept, point) >= climb->path_spacing2;
+            if (length == 1 || (spaced && length < climb->path_capacity)) length++;
+            UNROLL
+            for (int i = 0; i < size; i++) path[(length - 1) * size + i] = next[i];
+        }
+        UNROLL
+        for (int i = 0; i < size; i++) point[i] = next[i];
+    }
+    if (MEMBER != 0) return;
+    record[STEPS] = steps, record[RESTING] = resting, record[PATH_LENGTH] = length;
+    UNROLL
+    for (int axis = 0; axis < AXES; axis++) record[TRAVEL + axis] = travel[axis];
+    UNROLL
+    for (int i = 0; i < size; i++) record[POINT + i] = point[i];
+}

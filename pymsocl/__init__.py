@@ -1,0 +1,15 @@
+"""Mean shift segmentation on OpenCL and on the CPU, with identical labels on every device."""
+
+import pkgutil
+
+# Python started in a checkout finds this folder first, and the compiled parts only where installed.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from pymsocl.backend import DeviceError
+from pymsocl.result import Segmentation
+from pymsocl.segmentation import segment
+from pymsocl.selection import Device, devices
+from pymsocl.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = ["Device", "DeviceError", "Segmentation", "Settings", "devices", "segment"]

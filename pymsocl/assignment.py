@@ -1,0 +1,139 @@
+"""Step 4: which kernel a sample belongs to (Eq. 4 and 5), and what happens to the rest (3.2)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymsocl.backend import Backend, Ints, pack
+from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis, Samples
+from pymsocl.layout import Layout
+from pymsocl.procedure import Procedure
+from pymsocl.seeking import Kernels
+
+NO_LIMIT = 1e30
+NEAR_REACH = 2.0
+"""How far a pixel looks for a mode that fits it, in spatial bandwidths."""
+FIT = 2.0
+"""How far from a pixel a mode that fits it may be, in range bandwidths."""
+LEFTOVER_REACH = 4.0
+
+
+class Modes(NamedTuple):
+    """Where kernels ended. The mode in row i has the label `first_label` + i."""
+
+    positions: Ints
+    """Pixel indices."""
+    colours: Ints
+    first_label: int
+
+    @property
+    def next_label(self) -> int:
+        return self.first_label + len(self.positions)
+
+    @classmethod
+    def concatenate(cls, rounds: "list[Modes]") -> "Modes":
+        return cls(
+            np.concatenate([modes.positions for modes in rounds]),
+            np.concatenate([modes.colours for modes in rounds]),
+            rounds[0].first_label,
+        )
+
+
+class Contest(NamedTuple):
+    """Which modes a pixel may take: those within `reach` of its tile that cost it less than the
+    square of `fit`, in spatial and range bandwidths."""
+
+    reach: float
+    fit: float = math.inf
+    reopen: bool = False
+    """Whether pixels that have a label choose again."""
+
+
+def covering_reach(grid: Grid, kernels: Kernels) -> PerAxis:
+    """How many cells from its seed's a kernel of this round can cover."""
+    return grid.cells_spanned(
+        tuple(
+            -(-(travel + radius) // SUBSTEPS)
+            for travel, radius in zip(
+                kernels.farthest_travel(), grid.lengths(1, SUBSTEPS), strict=True
+            )
+        )
+    )
+
+
+def cover(
+    backend: Backend,
+    lattice: Samples,
+    block: PerAxis,
+    kernels: Kernels,
+    seed_cells: Ints,
+    first_label: int,
+    cells: Ints,
+) -> None:
+    """Give the open samples of `cells` to the kernels of their block whose paths cover them."""
+    grid = lattice.grid
+    radius = (length + 1 for length in grid.lengths(1, SUBSTEPS))
+    rule = (*radius, *covering_reach(grid, kernels), *block, kernels.path_capacity, first_label)
+    backend.run(
+        "cover",
+        len(cells) * grid.tiles_per_cell,
+        grid.packed,
+        pack(rule),
+        backend.upload(cells),
+        backend.upload(grid.cell_starts(seed_cells)),
+        kernels.device_records,
+        kernels.paths,
+        lattice.features,
+        lattice.labels,
+    )
+
+
+def assign_closest(
+    backend: Backend,
+    pixels: Samples,
+    modes: Modes,
+    cells: Ints,
+    contest: Contest,
+    procedure: Procedure,
+) -> None:
+    """Give each open pixel of `cells` to its closest mode in the joint space."""
+    grid, count = pixels.grid, len(modes.positions)
+    homes = grid.cells_of(modes.positions)
+    order = np.argsort(homes, kind="stable")
+    table = np.zeros((AXES + grid.bands + 1, count + TILE), np.int32)
+    table[:AXES, :count] = modes.positions.take(order, axis=0).T
+    table[AXES:-1, :count] = modes.colours.take(order, axis=0).T
+    table[-1, :count] = order + modes.first_label
+    costs = (procedure.distance_cost * grid.range2, min(contest.fit**2 * grid.range2, NO_LIMIT))
+    backend.run(
+        "assign_closest",
+        len(cells) * grid.tiles_per_cell,
+        grid.packed,
+        pack(
+            (*grid.lengths(contest.reach), table.shape[1], contest.reopen),
+            (contest.reach**2, *costs),
+        ),
+        backend.upload(cells),
+        backend.upload(grid.cell_starts(homes)),
+        backend.upload(table),
+        pixels.features,
+        pixels.labels,
+    )
+
+
+def leftover_contests(layout: Layout, procedure: Procedure) -> list[Contest]:
+    """Ever wider searches, the last of which leaves no pixel open."""
+    grid = layout.pixels
+    if not procedure.global_rules:
+        # Each cell has had a seed, and its kernel has not gone far.
+        travel = grid.lengths(procedure.max_travel)
+        farthest = np.add(grid.cell, travel) + layout.stride
+        sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
+        return [Contest(LEFTOVER_REACH), Contest(max(sure, LEFTOVER_REACH))]
+    # A mode out of reach costs more than this fit, so these find the closest mode of all.
+    diagonal = math.hypot(*np.divide(grid.shape, grid.bandwidth))
+    doublings = max(math.ceil(math.log2(diagonal / LEFTOVER_REACH)), 0)
+    reaches = [LEFTOVER_REACH * 2**doubling for doubling in range(doublings + 1)]
+    fit_per_reach = math.sqrt(procedure.distance_cost)
+    return [*(Contest(r, r * fit_per_reach) for r in reaches[:-1]), Contest(reaches[-1])]

@@ -1,0 +1,109 @@
+"""A grid of samples, cut into cells, as cl/grid.h sees it. Axes are (z, y, x)."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pymsocl.backend import Backend, Buffer, Ints, pack
+
+AXES = 3
+SUBSTEPS = 64
+TILE = 16
+
+PerAxis: TypeAlias = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: PerAxis
+    bands: int
+    origin: PerAxis
+    """Where this grid starts in the whole image; a whole number of cells."""
+    cell: PerAxis
+    bandwidth: tuple[float, ...]
+    """The spatial bandwidth along each axis, in samples."""
+    range2: float
+    """The squared range bandwidth, in feature units."""
+
+    @cached_property
+    def pitch(self) -> int:
+        """The length of a stored row, which ends in at least one absent sample."""
+        return (self.shape[2] // TILE + 1) * TILE
+
+    @cached_property
+    def rows(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def cells(self) -> PerAxis:
+        return tuple(-(-side // cell) for side, cell in zip(self.shape, self.cell, strict=True))
+
+    @cached_property
+    def tiles_per_cell(self) -> int:
+        return self.cell[0] * -(-self.cell[1] // TILE) * (self.cell[2] // TILE)
+
+    @cached_property
+    def cell_sizes(self) -> Ints:
+        """Samples in each cell; the last cells of an axis may be cut short."""
+        z, y, x = (
+            np.minimum(cell, side - np.arange(0, side, cell))
+            for side, cell in zip(self.shape, self.cell, strict=True)
+        )
+        return np.multiply.outer(np.multiply.outer(z, y), x).ravel()
+
+    @cached_property
+    def packed(self) -> bytes:
+        return pack(
+            (*self.shape, self.pitch, self.bands, *self.origin, *self.cell, *self.cells),
+            (*(1 / bandwidth for bandwidth in self.bandwidth), self.range2),
+        )
+
+    def lengths(self, bandwidths: float, per_sample: int = 1) -> PerAxis:
+        """A distance along each axis, rounded up, and no longer than the grid."""
+        return tuple(
+            math.ceil(min(bandwidths * bandwidth, side) * per_sample)
+            for bandwidth, side in zip(self.bandwidth, self.shape, strict=True)
+        )
+
+    def cells_of(self, positions: Ints) -> Ints:
+        z, y, x = (positions[:, axis] // self.cell[axis] for axis in range(AXES))
+        cells: Ints = (z * self.cells[1] + y) * self.cells[2] + x
+        return cells
+
+    def cell_starts(self, cells: Ints) -> Ints:
+        """For items sorted by cell: the first item of each cell, and then their count."""
+        starts = np.zeros(math.prod(self.cells) + 1, np.int32)
+        np.cumsum(np.bincount(cells, minlength=len(starts) - 1), out=starts[1:])
+        return starts
+
+    def cells_spanned(self, lengths: PerAxis) -> PerAxis:
+        return tuple(-(-length // cell) for length, cell in zip(lengths, self.cell, strict=True))
+
+    def around(self, cells: Ints, reach: PerAxis) -> np.typing.NDArray[np.bool_]:
+        """Which cells are at most `reach` cells from one of `cells` along every axis."""
+        near = np.zeros(self.cells, bool)
+        near.ravel()[cells] = True
+        for axis, steps in enumerate(reach):
+            lines = near.swapaxes(0, axis)
+            before = lines.copy(order="K")
+            for step in range(1, min(steps + 1, len(lines))):
+                lines[step:] |= before[:-step]
+                lines[:-step] |= before[step:]
+        return near.ravel()
+
+
+class Samples(NamedTuple):
+    """The features and labels of a grid, in a backend's memory."""
+
+    grid: Grid
+    features: Buffer
+    labels: Buffer
+
+    @classmethod
+    def allocate(cls, backend: Backend, grid: Grid) -> "Samples":
+        size = grid.rows * grid.pitch
+        features = backend.empty(size * grid.bands + TILE, np.int16)
+        return cls(grid, features, backend.empty(size + TILE, np.int32))

@@ -1,0 +1,109 @@
+"""How an image is cut up: a lattice of samples, cells of about 2 bandwidths, and blocks of cells.
+
+All three are anchored at the image's origin, so that a part of it is cut up in the same way.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pymsocl.backend import Ints
+from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis
+from pymsocl.procedure import Procedure
+
+CELL_BANDWIDTHS = 2
+BLOCK_BANDWIDTHS = 64
+MIN_LATTICE_SIDE = 128
+"""However large the bandwidth, the longest side keeps about this many samples."""
+MAX_CELL_SAMPLES = 2**30
+MAX_BANDWIDTH = 2.0**40
+"""Beyond it nothing changes, but for squared scales too small for a float."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    pixels: Grid
+    lattice: Grid
+    """It has the same cells as the pixels."""
+    stride: PerAxis
+    block: PerAxis
+    """In cells."""
+
+    @cached_property
+    def block_of_cell(self) -> Ints:
+        z, y, x = (
+            (np.arange(cells) + origin // cell % block) // block
+            for cells, origin, cell, block in zip(
+                self.pixels.cells, self.pixels.origin, self.pixels.cell, self.block, strict=True
+            )
+        )
+        return np.add.outer(np.add.outer(z * (y[-1] + 1), y) * (x[-1] + 1), x).ravel()
+
+    def to_lattice(self, pixels: Ints) -> Ints:
+        """Pixel indices as substeps. A sample counts as lying at the centre of its box."""
+        stride = np.array(self.stride)
+        substeps = (2 * pixels.astype(np.int64) + 1 - stride) * SUBSTEPS // (2 * stride)
+        return substeps.astype(np.int32)
+
+    def to_pixels(self, substeps: Ints) -> Ints:
+        if max(self.stride) == 1:
+            return (substeps + SUBSTEPS // 2) // SUBSTEPS
+        pixels = (substeps + SUBSTEPS // 2) * np.array(self.stride) // SUBSTEPS
+        return np.minimum(pixels, np.array(self.pixels.shape) - 1).astype(np.int32)
+
+    def part(self, box: tuple[slice, ...]) -> "Layout":
+        """The layout of a box of the image that starts on a cell's corner."""
+        origin = tuple(side.start for side in box)
+        if any(start % cell for start, cell in zip(origin, self.pixels.cell, strict=True)):
+            raise ValueError(f"a part must start at a multiple of {self.pixels.cell}, not {origin}")
+        shape = tuple(side.stop - side.start for side in box)
+        return replace(
+            self,
+            pixels=replace(self.pixels, shape=shape, origin=origin),
+            lattice=replace(
+                self.lattice,
+                shape=_in_samples(shape, self.stride),
+                origin=_in_samples(origin, self.stride),
+            ),
+        )
+
+
+def lay_out(
+    shape: PerAxis, bands: int, bandwidth: tuple[float, ...], range2: float, procedure: Procedure
+) -> Layout:
+    """`bandwidth` is in pixels along each axis."""
+    bandwidth = tuple(min(length, MAX_BANDWIDTH) for length in bandwidth)
+    stride = tuple(
+        max(1, round(min(length / procedure.samples_per_bandwidth, max(shape) / MIN_LATTICE_SIDE)))
+        for length in bandwidth
+    )
+    stride = tuple(min(step, side) for step, side in zip(stride, shape, strict=True))
+    lattice_shape = _in_samples(shape, stride)
+    lattice_bandwidth = tuple(length / step for length, step in zip(bandwidth, stride, strict=True))
+    cell = _cell(lattice_shape, lattice_bandwidth, MAX_CELL_SAMPLES // math.prod(stride))
+    origin = (0,) * AXES
+    lattice = Grid(lattice_shape, bands, origin, cell, lattice_bandwidth, range2)
+    pixel_cell = tuple(side * step for side, step in zip(cell, stride, strict=True))
+    block = lattice.cells
+    if not procedure.global_rules:
+        block = lattice.cells_spanned(lattice.lengths(BLOCK_BANDWIDTHS))
+    return Layout(Grid(shape, bands, origin, pixel_cell, bandwidth, range2), lattice, stride, block)
+
+
+def _in_samples(pixels: PerAxis, stride: PerAxis) -> PerAxis:
+    return tuple(-(-length // step) for length, step in zip(pixels, stride, strict=True))
+
+
+def _cell(shape: PerAxis, bandwidth: tuple[float, ...], max_samples: int) -> PerAxis:
+    """Its width is whole tiles, and its height makes up the area."""
+    depth, height, width = (
+        min(CELL_BANDWIDTHS * length, side) for length, side in zip(bandwidth, shape, strict=True)
+    )
+    columns = TILE * max(1, round(width / TILE))
+    slices = max(1, round(depth))
+    rows = min(height * width, max_samples / slices) / columns
+    if rows >= 0.75 * TILE:
+        rows = TILE * round(rows / TILE)
+    return slices, max(1, round(rows)), columns

@@ -1,0 +1,38 @@
+"""The whole method, on any backend. An image is a volume one slice deep."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pymsocl.backend import Backend, Ints
+from pymsocl.clustering import find_clusters
+from pymsocl.features import colour_map, make_features
+from pymsocl.grid import AXES
+from pymsocl.layout import lay_out
+from pymsocl.merging import merge_clusters
+from pymsocl.regions import connected_regions, unconnected_regions
+from pymsocl.settings import Settings
+from pymsocl.timing import Stopwatch
+
+
+def label_volume(
+    backend: Backend, volume: NDArray[Any], settings: Settings, threads: int, stopwatch: Stopwatch
+) -> tuple[Ints, int]:
+    """The labels of a (z, y, x, band) array, and their count."""
+    shape, bands = volume.shape[:AXES], volume.shape[AXES]
+    with stopwatch.stage("sampling"):
+        colours = colour_map(bands, settings.range_bandwidth)
+        bandwidth = (settings.spatial_bandwidth,) * AXES
+        layout = lay_out(shape, bands, bandwidth, colours.range2, settings.procedure)
+        pixels = make_features(backend, volume, colours, layout.pixels)
+    clusters = find_clusters(backend, pixels, layout, settings, stopwatch)
+    with stopwatch.stage("merging"):
+        del pixels  # the features make room for the labels
+        region_of, sizes = merge_clusters(backend, clusters)
+        grid = clusters.grid
+        rows = backend.download(clusters.labels)[: grid.rows * grid.pitch].reshape(*shape[:2], -1)
+        if not settings.connected:
+            return unconnected_regions(rows, shape, region_of, sizes, threads)
+        return connected_regions(
+            rows, shape, region_of, clusters.colours, settings.min_size, threads
+        )

@@ -1,0 +1,51 @@
+"""The choices in which our presets differ from the published method. docs/method.md says why.
+
+Lengths are in spatial bandwidths, and colour distances in range bandwidths.
+"""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Procedure:
+    samples_per_bandwidth: float
+    """The density is estimated on a lattice this fine, or on the pixels if they are coarser."""
+    coverage: float
+    """A cell gets seeds until this share of it is covered."""
+    global_rules: bool
+    """Whether the whole image, not each block of it, decides when to stop."""
+    max_seeds_per_cell: int
+    max_travel: float
+    path_spacing: float
+    """A path keeps one point for each such distance in the joint space."""
+    max_path_points: int
+    paths_own_pixels: bool
+    """Whether covering a pixel assigns it, or only spares it a seed."""
+    distance_cost: float
+    """What one spatial bandwidth, squared, adds to the squared colour distance of a mode."""
+
+
+PUBLISHED = Procedure(
+    samples_per_bandwidth=math.inf,
+    coverage=0.99,
+    global_rules=True,
+    max_seeds_per_cell=256,
+    max_travel=math.inf,
+    path_spacing=0.0,
+    max_path_points=2**31 - 1,
+    paths_own_pixels=True,
+    distance_cost=1.0,
+)
+
+TUNED = Procedure(
+    samples_per_bandwidth=8,
+    coverage=0.995,
+    global_rules=False,
+    max_seeds_per_cell=24,
+    max_travel=3.0,
+    path_spacing=0.5,
+    max_path_points=8,
+    paths_own_pixels=False,
+    distance_cost=0.05,
+)

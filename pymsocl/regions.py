@@ -1,0 +1,90 @@
+"""Step 6: from merged clusters to the label image, as connected regions of a minimum size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pymsocl._cpu import painting
+from pymsocl._cpu.graph import RegionGraph
+from pymsocl._cpu.pieces import split_patches
+from pymsocl.backend import Ints
+from pymsocl.grid import AXES, PerAxis
+
+IMAGE_PATCH = (1, 128, 256)
+VOLUME_PATCH = (16, 32, 64)
+SPECK_SIZE = 32
+"""Smaller pieces are absorbed within their patch, which keeps the image's graph small."""
+
+
+def unconnected_regions(
+    clusters: Ints, shape: PerAxis, region_of: Ints, sizes: Ints, threads: int
+) -> tuple[Ints, int]:
+    """The published result: one label for each merged cluster that has pixels."""
+    present = np.bincount(region_of, sizes) > 0
+    numbers = np.cumsum(present, dtype=np.int32)
+    labels = np.empty(shape, np.int32)
+    no_offsets = np.zeros((1,) * AXES, np.int32)
+    painting.relabel(clusters, numbers[region_of], no_offsets, shape, labels, threads)
+    return labels, int(numbers[-1])
+
+
+def connected_regions(
+    clusters: Ints, shape: PerAxis, region_of: Ints, colours: Ints, min_size: int, threads: int
+) -> tuple[Ints, int]:
+    """Split the merged clusters into connected pieces, and join each piece that is too small to
+    the neighbour nearest in colour. A piece's colour is the mean of its pixels' modes.
+
+    Regions are numbered in raster order.
+    """
+    patch = IMAGE_PATCH if shape[0] == 1 else VOLUME_PATCH
+    corners = np.stack(np.mgrid[tuple(map(slice, (0,) * AXES, shape, patch))], axis=-1)
+    boxes = np.concatenate([corners, np.minimum(corners + patch, shape)], axis=-1, dtype=np.int32)
+    labels = np.empty(shape, np.int32)
+    offsets, totals, first_pixels, edges = split_patches(
+        clusters,
+        region_of,
+        colours,
+        boxes.reshape(-1, 2 * AXES),
+        min(min_size, SPECK_SIZE),
+        labels,
+        threads,
+    )
+    offsets = offsets.reshape(corners.shape[:AXES])
+
+    links, contacts = [np.empty((0, 2), np.int32)], [edges]
+    for pairs, same in _seams(labels, offsets, patch, clusters[..., : shape[2]], region_of):
+        links.append(pairs[same])
+        contacts.append(pairs[~same])
+    graph = RegionGraph(totals, np.concatenate(contacts))
+    graph.join(np.concatenate(links))
+    while graph.join_nearest(smaller_than=min_size):
+        pass
+
+    firsts = np.full(len(graph), labels.size)
+    np.minimum.at(firsts, graph.region_of, first_pixels)
+    numbers = np.empty(len(graph), np.int32)
+    numbers[np.argsort(firsts)] = np.arange(1, len(graph) + 1)
+    painting.relabel(labels, numbers[graph.region_of], offsets, patch, labels, threads)
+    return labels, len(graph)
+
+
+def _seams(
+    pieces: Ints, offsets: Ints, patch: PerAxis, clusters: Ints, region_of: Ints
+) -> Iterator[tuple[Ints, np.typing.NDArray[np.bool_]]]:
+    """Along each axis: the pairs of pieces that meet across seams, and which are of one region."""
+    for axis, step in enumerate(patch):
+        if pieces.shape[axis] <= step:
+            continue
+        nodes, regions = [], []
+        for side in (slice(step - 1, -1, step), slice(step, None, step)):
+            face = (slice(None),) * axis + (side,)
+            patches = (
+                np.arange(length)[side if other == axis else slice(None)] // patch[other]
+                for other, length in enumerate(pieces.shape)
+            )
+            face_offsets = offsets
+            for other, indices in enumerate(patches):
+                face_offsets = face_offsets.take(indices, axis=other)
+            nodes.append((pieces[face] + face_offsets).ravel())
+            regions.append(region_of.take(clusters[face]).ravel())
+        yield np.column_stack(nodes), regions[0] == regions[1]

@@ -1,0 +1,96 @@
+"""Step 3: the kernels of a round climb the density together (Eq. 2 and 3), with abridging (3.5)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymsocl.backend import Backend, Buffer, Ints, pack
+from pymsocl.grid import AXES, SUBSTEPS, PerAxis, Samples
+from pymsocl.settings import Settings
+
+WINDOW = math.sqrt(math.log(10))
+"""Where the spatial Gaussian falls to 0.1, in bandwidths."""
+TOLERANCE = 0.02
+"""A kernel rests after a shorter step, in bandwidths."""
+
+# The columns of a record, as in cl/seeking.h.
+STEPS, RESTING, PATH_LENGTH = 0, 1, 2
+SEED = slice(3, 3 + AXES)
+TRAVEL = slice(SEED.stop, SEED.stop + AXES)
+POSITION = slice(TRAVEL.stop, TRAVEL.stop + AXES)
+COLOUR = slice(POSITION.stop, None)
+
+
+class Kernels(NamedTuple):
+    """A round's kernels after their climb. Positions are in substeps of the lattice."""
+
+    records: Ints
+    device_records: Buffer
+    paths: Buffer
+    path_capacity: int
+
+    @property
+    def positions(self) -> Ints:
+        return self.records[:, POSITION]
+
+    @property
+    def colours(self) -> Ints:
+        return self.records[:, COLOUR]
+
+    def farthest_travel(self) -> PerAxis:
+        return tuple(int(column.max()) for column in self.records[:, TRAVEL].T)
+
+
+def seek_modes(
+    backend: Backend,
+    lattice: Samples,
+    positions: Ints,
+    colours: Ints,
+    settings: Settings,
+    groups: Ints | None = None,
+) -> Kernels:
+    """Climb from the given points. The kernels of a group stop once the share `abridging` of them
+    rests; without `groups`, each goes on until it rests."""
+    grid, procedure, count = lattice.grid, settings.procedure, len(positions)
+    records = np.zeros((count, COLOUR.start + grid.bands), np.int32)
+    records[:, SEED] = records[:, POSITION] = positions
+    records[:, COLOUR] = colours
+    capacity = min(procedure.max_path_points, settings.max_iter + 1)
+    paths = backend.empty(count * capacity * (AXES + grid.bands), np.int32)
+    device_records = backend.upload(records)
+    # A substep more than the window covers its rounding.
+    limits = (
+        *(length + 1 for length in grid.lengths(WINDOW, SUBSTEPS)),
+        *grid.lengths(procedure.max_travel, SUBSTEPS),
+    )
+    tuning = (procedure.path_spacing**2, TOLERANCE**2, 1 / grid.range2)
+
+    def climb(moving: Ints, until_step: int) -> Ints:
+        backend.run(
+            "seek",
+            len(moving),
+            grid.packed,
+            pack((*limits, until_step, capacity), tuning),
+            backend.upload(moving),
+            lattice.features,
+            device_records,
+            paths,
+        )
+        return backend.download(device_records).reshape(count, -1)
+
+    moving: Ints = np.arange(count, dtype=np.int32)
+    if groups is None or settings.abridging == 1:
+        return Kernels(climb(moving, settings.max_iter), device_records, paths, capacity)
+
+    members = np.bincount(groups)
+    # The nudge keeps 0.6 of 10 at 6, whichever way the product rounds.
+    may_move = members - np.ceil(members * settings.abridging * (1 - 1e-12))
+    for step in range(1, settings.max_iter + 1):
+        climbed = climb(moving, step)
+        moving = moving[climbed[moving, RESTING] == 0]
+        still = groups[moving]
+        moving = moving[(np.bincount(still, minlength=len(members)) > may_move)[still]]
+        if not len(moving):
+            break
+    return Kernels(climbed, device_records, paths, capacity)

@@ -1,0 +1,150 @@
+"""The options of `segment`, checked once and resolved against an image."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pymsocl.procedure import PUBLISHED, TUNED, Procedure
+
+FULL_RANGE = 255.0
+MIN_SPATIAL_SHARE_PIXELS = 2.0
+DEFAULT_MAX_ITER = 40
+MAX_ITER = 1000
+MAX_INT = 2**31 - 1
+
+
+class Preset(NamedTuple):
+    spatial_bandwidth: str
+    range_bandwidth: str
+    abridging: float
+    procedure: Procedure
+
+
+PRESETS = {
+    "quality": Preset("2%", "3%", 1.0, TUNED),
+    "speed": Preset("3%", "4%", 0.6, TUNED),
+    "paper-quality": Preset("2%", "3%", 1.0, PUBLISHED),
+    "paper-speed": Preset("3%", "4%", 0.6, PUBLISHED),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that decides the labels, beside the image. Bandwidths are in pixels and in levels."""
+
+    preset: str
+    spatial_bandwidth: float
+    range_bandwidth: float
+    min_size: int
+    abridging: float
+    kernels_per_round: int | None
+    max_iter: int
+    seed: int
+    procedure: Procedure = field(repr=False)
+
+    @property
+    def connected(self) -> bool:
+        """Whether each region is one 4-connected piece."""
+        return self.procedure != PUBLISHED or self.min_size > 1
+
+
+def resolve_settings(
+    shape: Sequence[int],
+    *,
+    preset: str = "quality",
+    spatial_bandwidth: float | str | None = None,
+    range_bandwidth: float | str | None = None,
+    min_size: int | None = None,
+    abridging: float | None = None,
+    kernels_per_round: int | None = None,
+    max_iter: int | None = None,
+    seed: int = 0,
+) -> Settings:
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise ValueError(f"preset={preset!r} is unknown; use one of {', '.join(PRESETS)}")
+    defaults = PRESETS[preset]
+    spatial = _spatial_bandwidth(
+        defaults.spatial_bandwidth if spatial_bandwidth is None else spatial_bandwidth, max(shape)
+    )
+    if min_size is None:
+        usual = min(spatial, MAX_INT) ** 2 / 4
+        min_size = 1 if defaults.procedure == PUBLISHED else min(math.ceil(usual), MAX_INT)
+    if kernels_per_round is not None:
+        kernels_per_round = whole_number("kernels_per_round", kernels_per_round, 1)
+    return Settings(
+        preset=preset,
+        spatial_bandwidth=spatial,
+        range_bandwidth=_range_bandwidth(
+            defaults.range_bandwidth if range_bandwidth is None else range_bandwidth
+        ),
+        min_size=whole_number("min_size", min_size, 0),
+        abridging=_abridging(defaults.abridging if abridging is None else abridging),
+        kernels_per_round=kernels_per_round,
+        max_iter=whole_number(
+            "max_iter", DEFAULT_MAX_ITER if max_iter is None else max_iter, 1, MAX_ITER
+        ),
+        seed=whole_number("seed", seed, 0, 2**32 - 1),
+        procedure=defaults.procedure,
+    )
+
+
+def whole_number(name: str, value: object, lowest: int, highest: int = MAX_INT) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name}={value!r} must be an integer")
+    if not lowest <= int(value) <= highest:
+        raise ValueError(f"{name}={value} must be from {lowest} to {highest}")
+    return int(value)
+
+
+def _positive_number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name}={value!r} must be a number")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name}={value} must be positive and finite")
+    return float(value)
+
+
+def _share(name: str, text: str) -> float:
+    try:
+        percent = float(text.strip().removesuffix("%")) if "%" in text else math.nan
+    except ValueError:
+        percent = math.nan
+    if not 0 < percent <= 100:
+        raise ValueError(
+            f"{name}={text!r} must be a number, or a share above 0% and up to 100% such as '3%'"
+        )
+    return percent / 100
+
+
+def _spatial_bandwidth(value: object, longest_side: int) -> float:
+    if isinstance(value, str):
+        return max(_share("spatial_bandwidth", value) * longest_side, MIN_SPATIAL_SHARE_PIXELS)
+    pixels = _positive_number("spatial_bandwidth", value)
+    if pixels < 1:
+        raise ValueError(
+            f"spatial_bandwidth={value} is less than one pixel; for a share of the longest side,"
+            f' use "{pixels * 100:g}%"'
+        )
+    return pixels
+
+
+def _range_bandwidth(value: object) -> float:
+    if isinstance(value, str):
+        return _share("range_bandwidth", value) * FULL_RANGE
+    levels = _positive_number("range_bandwidth", value)
+    # Half a level is the least difference of two greys, as luma is halved.
+    if levels < 0.5:
+        raise ValueError(
+            f"range_bandwidth={value} is less than half of one of the image's 255 levels; for a"
+            f' share of them, use "{levels * 100:g}%"'
+        )
+    return levels
+
+
+def _abridging(value: object) -> float:
+    share = _positive_number("abridging", value)
+    if share > 1:
+        raise ValueError(f"abridging={value} must be a share of the kernels, up to 1, such as 0.6")
+    return share

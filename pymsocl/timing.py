@@ -1,0 +1,28 @@
+"""Seconds per stage."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Literal, get_args
+
+Stage = Literal["sampling", "seeking", "assignment", "merging", "transfer"]
+
+
+class Stopwatch:
+    """Time spent in an inner stage does not count for the outer one."""
+
+    def __init__(self) -> None:
+        self._started = perf_counter()
+        self._seconds: dict[str, float] = dict.fromkeys(get_args(Stage), 0.0)
+        self._counted = 0.0
+
+    @contextmanager
+    def stage(self, name: Stage) -> Iterator[None]:
+        started, counted = perf_counter(), self._counted
+        yield
+        own = perf_counter() - started - (self._counted - counted)
+        self._seconds[name] += own
+        self._counted += own
+
+    def read(self) -> dict[str, float]:
+        return {**self._seconds, "total": perf_counter() - self._started}
