@@ -7,6 +7,10 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 include "joining.pxi"
 
+cdef extern from * nogil:
+    int popcount "__builtin_popcount"(unsigned)
+    int lowest_bit "__builtin_ctz"(unsigned)
+
 
 cdef class RegionGraph:
     """Regions and their contacts. It takes over the arrays that it is given.
@@ -67,3 +71,24 @@ cdef class RegionGraph:
             contract(&self.graph)
             for node in range(region_of.shape[0]):
                 region_of[node] = self.graph.groups[region_of[node]]
+
+
+def pairs_in_matrix(const int[:, ::1] words):
+    """The (row, column) of each bit that is set, with 32 columns to a word."""
+    cdef Py_ssize_t row, word, count = 0
+    cdef unsigned bits
+    for row in range(words.shape[0]):
+        for word in range(words.shape[1]):
+            if words[row, word]:
+                count += popcount(words[row, word])
+    cdef int[:, ::1] pairs = np.empty((count, 2), np.int32)
+    count = 0
+    for row in range(words.shape[0]):
+        for word in range(words.shape[1]):
+            bits = words[row, word]
+            while bits:
+                pairs[count, 0] = row
+                pairs[count, 1] = 32 * word + lowest_bit(bits)
+                count += 1
+                bits &= bits - 1
+    return pairs.base

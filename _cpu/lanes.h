@@ -44,6 +44,9 @@ typedef i64 vlong __attribute__((vector_size(8 * LANES)));
 #define to_uint(v) __builtin_convertvector(v, vuint)
 #define to_long(v) __builtin_convertvector(v, vlong)
 #define lowest_bit __builtin_ctzll
+#define popcount __builtin_popcount
+/* A value is cheaper to broadcast from memory than out of a vector. */
+#define keep_in_memory(array) __asm__("" : "+m"(array))
 
 INLINE vint load_lanes(const int *p) {
     vint v;
@@ -71,6 +74,8 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin(a, b) ((vint)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
 #define vmax(a, b) ((vint)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define vmin_float _mm512_min_ps
+#define choose_if_less(a, b, yes, no) \
+    ((vint)_mm512_mask_mov_epi32((__m512i)(no), _mm512_cmplt_ps_mask(a, b), (__m512i)(yes)))
 #elif LANES == 8
 #define load_shorts(p) ((vint)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(p))))
 #define lane_bits(mask) _mm256_movemask_ps((__m256)(mask))
@@ -92,6 +97,10 @@ INLINE vint vmax(const vint a, const vint b) { return choose(a > b, a, b); }
 INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return choose_float(a < b, a, b); }
 #endif
 
+#ifndef choose_if_less
+#define choose_if_less(a, b, yes, no) choose((a) < (b), yes, no)
+#endif
+
 INLINE int min(const int a, const int b) { return a < b ? a : b; }
 INLINE int max(const int a, const int b) { return a > b ? a : b; }
 
@@ -103,17 +112,15 @@ INLINE int max(const int a, const int b) { return a > b ? a : b; }
     }
 REDUCTION(sum_of_lanes, i64, vlong, all + v[i])
 REDUCTION(least_lane, int, vint, min(all, v[i]))
-REDUCTION(least_float, float, vfloat, all < v[i] ? all : v[i])
 REDUCTION(greatest_lane, int, vint, max(all, v[i]))
 
+/* Floats that are not negative are ordered as their bits, which compilers reduce in vectors. */
+INLINE float least_float(const vfloat v) { return ((vfloat)ints(least_lane((vint)v)))[0]; }
+
+#define or_atomically(word, value) __atomic_fetch_or(word, value, __ATOMIC_RELAXED)
 #define add_atomically(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
-/* Puts `value` in a word that holds 0, and gives what the word holds afterwards. */
-INLINE int claim(int *word, const int value) {
-    const int seen = __atomic_load_n(word, __ATOMIC_RELAXED);
-    if (seen) return seen;
-    const int before = __sync_val_compare_and_swap(word, 0, value);
-    return before ? before : value;
-}
+#define compare_and_swap __sync_val_compare_and_swap
+#define peek(word) __atomic_load_n(word, __ATOMIC_RELAXED)
 
 #define pool(values, count, maxima, scratch) ((void)(scratch))
 

@@ -17,7 +17,7 @@ cdef extern from * nogil:
     #include "contacts.h"
     #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
-    #define find_open_task(...) BY_BANDS(find_open_in_cell, __VA_ARGS__)
+    #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
     #define seek_task(...) BY_BANDS(seek_mode, __VA_ARGS__)
     #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
     #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
@@ -45,15 +45,15 @@ cdef extern from * nogil:
         int, int64_t, const Grid *, const unsigned char *, const int *, short *, int *)
     void make_lattice_task(
         int, int64_t, const Grid *, const Grid *, const Jitter *, const short *, short *, int *)
-    void find_open_task(
+    void draw_seeds_task(
         int, int, const Grid *, const Lottery *, const short *, const int *, int *, int64_t *)
     void seek_task(int, const Grid *, const Climb *, const short *, int *, int *, int64_t *)
     void cover_task(
         int, int64_t, int, const Grid *, const Cover *,
-        const int *, const int *, const int *, const int *, const short *, int *)
+        const int *, const int *, const int *, const int *, const short *, int *, int *)
     void assign_task(
         int, int64_t, int, const Grid *, const Contest *,
-        const int *, const int *, const int *, const short *, int *)
+        const int *, const int *, const int *, const short *, int *, int *)
     void find_contacts_in_box(
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
 
@@ -91,7 +91,7 @@ def make_lattice(
         make_lattice_task(g.bands, row, g, source, j, &pixel_features[0], &features[0], &labels[0])
 
 
-def find_open(
+def draw_seeds(
     int threads, int64_t tasks, bytes grid, bytes lottery, const int[::1] cells,
     const short[::1] features, const int[::1] labels, int[::1] found,
 ):
@@ -99,9 +99,9 @@ def find_open(
     cdef const Lottery *draw = <const Lottery *>unpack(lottery, sizeof(Lottery))
     cdef int64_t task
     for task in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
-        find_open_task(
+        draw_seeds_task(
             g.bands, cells[task], g, draw, &features[0], &labels[0],
-            &found[task * (1 + AXES + g.bands)], NULL)
+            &found[task * (AXES + g.bands)], NULL)
 
 
 def seek(
@@ -122,7 +122,7 @@ def seek(
 def cover(
     int threads, int64_t tasks, bytes grid, bytes rule, const int[::1] cells,
     const int[::1] starts, const int[::1] records, const int[::1] paths,
-    const short[::1] features, int[::1] labels,
+    const short[::1] features, int[::1] labels, int[::1] open_counts,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Cover *c = <const Cover *>unpack(rule, sizeof(Cover))
@@ -134,12 +134,13 @@ def cover(
         for strip in range(TILE // LANES):
             cover_task(
                 g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &records[0],
-                &paths[0], &features[0], &labels[0])
+                &paths[0], &features[0], &labels[0], &open_counts[0])
 
 
 def assign_closest(
     int threads, int64_t tasks, bytes grid, bytes contest, const int[::1] cells,
     const int[::1] starts, const int[::1] modes, const short[::1] features, int[::1] labels,
+    int[::1] open_counts,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Contest *c = <const Contest *>unpack(contest, sizeof(Contest))
@@ -151,7 +152,7 @@ def assign_closest(
         for strip in range(TILE // LANES):
             assign_task(
                 g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &modes[0],
-                &features[0], &labels[0])
+                &features[0], &labels[0], &open_counts[0])
 
 
 def find_contacts(

@@ -3,9 +3,13 @@
 
        |c' - c|^2 + distance_cost |s' - s|^2 / hs^2,
 
-   if that is below `cost_limit`. */
+   if that is below `cost_limit`. Of equals it takes the first in the table.
+
+   The table has a row for each axis, each band and the label, and a column for each mode. Modes
+   are in the order of their cells; `starts` has each cell's first. */
 
 typedef struct {
+    int cell_count;
     int radius[AXES]; /* the reach in pixels, rounded up */
     int table_pitch;
     int reopen;   /* whether pixels that have a label choose again */
@@ -14,61 +18,165 @@ typedef struct {
     float cost_limit;
 } Contest;
 
-/* Covers the rounding of a bound, which is summed in another order than the cost. */
-#define BOUND_SLACK 1.001f
+/* Visits the modes of the cells from `low` to `high`, LANES at a time. */
+#define EACH_BATCH_OF_MODES(first, end)                                \
+    for (int z = low[Z]; z <= high[Z]; z++)                            \
+        for (int y = low[Y]; y <= high[Y]; y++)                        \
+            for (int first = starts[cell_number(grid, z, y, low[X])],  \
+                     end = starts[cell_number(grid, z, y, high[X]) + 1]; \
+                 first < end; first += LANES)
 
-/* For LANES modes, the least (or with `most`, the greatest) cost at any open pixel of the strip.
-   It is NO_LIMIT for a mode out of reach. */
+#define TABLE_ROW(modes, row) ((modes) + (i64)(row) * contest->table_pitch)
+
+INLINE vfloat squared_length(const Grid *grid, const int axis, const vint pixels) {
+    return SQUARE(to_float(pixels) * grid->scale[axis]);
+}
+
+/* The spatial cost is the sum of these two. */
+INLINE vfloat cost_across(const Grid *grid, const Contest *contest, const vint dz, const vint dx) {
+    return (squared_length(grid, X, dx) + squared_length(grid, Z, dz)) * contest->distance_cost;
+}
+INLINE vfloat cost_down(const Grid *grid, const Contest *contest, const vint dy) {
+    return squared_length(grid, Y, dy) * contest->distance_cost;
+}
+
+/* From `at` to the nearest point of low..high, or with `farthest` to the farthest, up to sign. */
+INLINE vint gap(const vint at, const int low, const int high, const bool farthest) {
+    return farthest ? vmin(low - at, at - high) : vmax(vmax(low - at, at - high), ints(0));
+}
+
+INLINE vfloat distance2_to_tile(const Strip *strip, const Grid *grid, const Contest *contest,
+                                global const int *modes, const bool farthest) {
+    vfloat sum = squared_length(grid, Z, load_lanes(modes) - strip->first[Z]);
+    UNROLL
+    for (int axis = Y; axis < AXES; axis++) {
+        const vint at = load_lanes(TABLE_ROW(modes, axis));
+        sum += squared_length(grid, axis, gap(at, strip->first[axis], strip->last[axis], farthest));
+    }
+    return sum;
+}
+
+/* `cost` for those of the first `count` modes that are within reach, and NO_LIMIT for the rest. */
+INLINE vfloat if_in_reach(const Strip *strip, const Grid *grid, const Contest *contest,
+                          global const int *modes, const int count, const vfloat cost) {
+    const vint near = distance2_to_tile(strip, grid, contest, modes, false) < contest->reach2;
+    return choose_float(near & (LANE < count), cost, floats(NO_LIMIT));
+}
+
+/* For LANES modes, the least (or with `most`, the greatest) cost at any open pixel. */
 INLINE vfloat cost_bound(const int bands, const Strip *strip, const Grid *grid,
                          const Contest *contest, global const int *modes, const int count,
                          const bool most) {
-    vfloat gap2 = floats(0.0f), span2 = floats(0.0f);
-    UNROLL
-    for (int axis = 0; axis < AXES; axis++) {
-        const vint at = load_lanes(modes + (i64)axis * contest->table_pitch);
-        const vint before = strip->first[axis] - at, after = at - strip->last[axis];
-        gap2 += SQUARE(to_float(vmax(vmax(before, after), ints(0))) * grid->scale[axis]);
-        span2 += SQUARE(to_float(vmin(before, after)) * grid->scale[axis]);
-    }
-    vfloat bound = (most ? span2 : gap2) * contest->distance_cost;
+    vfloat bound = distance2_to_tile(strip, grid, contest, modes, most) * contest->distance_cost;
     UNROLL
     for (int band = 0; band < min(bands, HELD_BANDS); band++) {
-        const vint at = load_lanes(modes + (i64)(AXES + band) * contest->table_pitch);
-        const vint below = strip->lowest[band] - at, above = at - strip->highest[band];
-        bound += SQUARE(to_float(most ? vmin(below, above) : vmax(vmax(below, above), ints(0))));
+        const vint at = load_lanes(TABLE_ROW(modes, AXES + band));
+        bound += SQUARE(to_float(gap(at, strip->lowest[band], strip->highest[band], most)));
     }
-    return choose_float((gap2 < contest->reach2) & (LANE < count), bound, floats(NO_LIMIT));
+    return if_in_reach(strip, grid, contest, modes, count, bound);
 }
 
 INLINE void offer_mode(const int bands, Strip *strip, const Grid *grid, const Contest *contest,
                        global const int *mode) {
-    const i64 pitch = contest->table_pitch;
     float colour[MAX_BANDS], down[TILE];
     UNROLL
-    for (int band = 0; band < bands; band++) colour[band] = (float)mode[(AXES + band) * pitch];
-    const float dz = (float)(strip->first[Z] - mode[Z * pitch]) * grid->scale[Z];
-    const vfloat dx = to_float(LANE + (strip->x - mode[X * pitch])) * grid->scale[X];
-    const vfloat across = (SQUARE(dx) + SQUARE(dz)) * contest->distance_cost;
+    for (int band = 0; band < bands; band++) colour[band] = (float)*TABLE_ROW(mode, AXES + band);
+    const vfloat across = cost_across(grid, contest, ints(strip->first[Z] - *TABLE_ROW(mode, Z)),
+                                      LANE + (strip->x - *TABLE_ROW(mode, X)));
+    const int above = strip->first[Y] - *TABLE_ROW(mode, Y), label = *TABLE_ROW(mode, AXES + bands);
     UNROLL
-    for (int row = 0; row < TILE; row += LANES) {
-        const vfloat dy = to_float(LANE + (strip->first[Y] + row - mode[Y * pitch])) * grid->scale[Y];
-        store_floats(SQUARE(dy) * contest->distance_cost, down + row);
+    for (int row = 0; row < TILE; row += LANES)
+        store_floats(cost_down(grid, contest, LANE + (above + row)), down + row);
+    keep_in_memory(down);
+    EACH_OPEN_ROW(strip, row) {
+        const vfloat in_colour = colour_distance2(bands, strip, grid, row, colour);
+        offer(strip, row, in_colour + (across + down[row]), label);
     }
-    const int label = mode[(AXES + bands) * pitch];
-    EACH_OPEN_ROW(strip, row)
-    offer(strip, row, colour_distance2(bands, strip, grid, row, colour) + (across + down[row]), label);
 }
 
-/* `modes` has a row for each axis, each band and the label, and a column for each mode. Modes
-   are in the order of their cells; `starts` has each cell's first. */
+/* Covers the rounding of a bound, which is summed in another order than the cost. */
+#define BOUND_SLACK 1.001f
+
+/* With a pixel in each lane. No mode is tried whose best case is worse than another's worst. */
+INLINE int assign_rows(const int bands, Strip *strip, const Grid *grid, const Contest *contest,
+                       const int *low, const int *high, global const int *starts,
+                       global const int *modes) {
+    load_colours(bands, strip, grid, contest->cost_limit);
+    vfloat worst = floats(contest->cost_limit);
+    EACH_BATCH_OF_MODES(first, end) {
+        if (bands > HELD_BANDS) break;
+        worst = vmin_float(
+            worst, cost_bound(bands, strip, grid, contest, modes + first, end - first, true));
+    }
+    const float ceiling = least_float(worst) * BOUND_SLACK;
+    EACH_BATCH_OF_MODES(first, end) {
+        const vfloat best = cost_bound(bands, strip, grid, contest, modes + first, end - first, false);
+        unsigned rivals = lane_bits((best < NO_LIMIT) & (best <= ceiling));
+        for (; rivals; rivals &= rivals - 1)
+            offer_mode(bands, strip, grid, contest, modes + first + lowest_bit(rivals));
+    }
+    return store_strip(strip, grid);
+}
+
+/* A strip with no more open pixels than this is faster with a mode in each lane. */
+#define FEW_PIXELS (3 * LANES)
+
+INLINE int assign_few(const int bands, const Strip *strip, const Grid *grid, const Contest *contest,
+                      const int *low, const int *high, global const int *starts,
+                      global const int *modes) {
+    const i64 pitch = grid->pitch;
+    int rows[FEW_PIXELS], lanes[FEW_PIXELS], count = 0;
+    vfloat best[FEW_PIXELS];
+    vint winners[FEW_PIXELS];
+    for (unsigned open_rows = strip->open_rows; open_rows; open_rows &= open_rows - 1) {
+        const int row = lowest_bit(open_rows);
+        for (unsigned open = strip->open_lanes[row]; open; open &= open - 1, count++) {
+            rows[count] = row, lanes[count] = lowest_bit(open);
+            best[count] = floats(contest->cost_limit), winners[count] = ints(0);
+            UNROLL
+            for (int band = 0; band < min(bands, HELD_BANDS); band++)
+                fetch_ahead(strip->features + (row * bands + band) * pitch);
+        }
+    }
+    EACH_BATCH_OF_MODES(first, end) {
+        global const int *batch = modes + first;
+        const vfloat barred = if_in_reach(strip, grid, contest, batch, end - first, floats(0.0f));
+        if (!lane_bits(barred == 0.0f)) continue;
+        const vint dz = strip->first[Z] - load_lanes(TABLE_ROW(batch, Z));
+        const vint dy = strip->first[Y] - load_lanes(TABLE_ROW(batch, Y));
+        const vint dx = strip->x - load_lanes(TABLE_ROW(batch, X));
+        for (int i = 0; i < count; i++) {
+            global const short *pixel = strip->features + rows[i] * bands * pitch + lanes[i];
+            vfloat cost = barred;
+            UNROLL
+            for (int band = 0; band < bands; band++)
+                cost += SQUARE(
+                    to_float((int)pixel[band * pitch] - load_lanes(TABLE_ROW(batch, AXES + band))));
+            cost += cost_across(grid, contest, dz, dx + lanes[i]) +
+                    cost_down(grid, contest, dy + rows[i]);
+            winners[i] = choose_if_less(cost, best[i], LANE + first, winners[i]);
+            best[i] = vmin_float(cost, best[i]);
+        }
+    }
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        const float least = least_float(best[i]);
+        const int winner = least_lane(choose(best[i] == least, winners[i], ints(0x7fffffff)));
+        const bool fits = least < contest->cost_limit;
+        const int label = TABLE_ROW(modes, AXES + bands)[winner];
+        strip->labels[rows[i] * pitch + lanes[i]] = fits ? label : OPEN;
+        left += !fits;
+    }
+    return left;
+}
+
 INLINE void assign_strip(const int bands, const i64 task, const int column, const Grid *grid,
                          const Contest *contest, global const int *cells, global const int *starts,
-                         global const int *modes, global const short *features,
-                         global int *labels) {
+                         global const int *modes, global const short *features, global int *labels,
+                         global int *open_counts) {
     Strip strip;
-    if (!place_strip(&strip, grid, cells, task, column)) return;
-    if (!load_strip(bands, &strip, grid, features, labels, contest->reopen, contest->cost_limit))
-        return;
+    if (!place_strip(&strip, grid, cells, contest->cell_count, task, column)) return;
+    if (!open_strip(bands, &strip, grid, features, labels, contest->reopen)) return;
     int low[AXES], high[AXES];
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
@@ -76,24 +184,8 @@ INLINE void assign_strip(const int bands, const i64 task, const int column, cons
         high[axis] = min((strip.last[axis] + contest->radius[axis]) / grid->cell[axis],
                          grid->cells[axis] - 1);
     }
-#define EACH_BATCH_OF_MODES(first, end)                                          \
-    for (int z = low[Z]; z <= high[Z]; z++)                                      \
-        for (int y = low[Y]; y <= high[Y]; y++)                                  \
-            for (int first = starts[cell_number(grid, z, y, low[X])],            \
-                     end = starts[cell_number(grid, z, y, high[X]) + 1];         \
-                 first < end; first += LANES)
-
-    /* No mode need be tried whose best case is worse than another's worst. */
-    vfloat worst = floats(contest->cost_limit);
-    if (bands <= HELD_BANDS)
-        EACH_BATCH_OF_MODES(first, end)
-    worst = vmin_float(worst, cost_bound(bands, &strip, grid, contest, modes + first, end - first, true));
-    const float ceiling = least_float(worst);
-    EACH_BATCH_OF_MODES(first, end) {
-        const vfloat best = cost_bound(bands, &strip, grid, contest, modes + first, end - first, false);
-        unsigned rivals = lane_bits((best < NO_LIMIT) & (best <= ceiling * BOUND_SLACK));
-        for (; rivals; rivals &= rivals - 1)
-            offer_mode(bands, &strip, grid, contest, modes + first + lowest_bit(rivals));
-    }
-    store_strip(&strip, grid);
+    const bool few = LANES > 1 && strip.open_count <= FEW_PIXELS && !contest->reopen;
+    count_open(&strip, open_counts,
+               few ? assign_few(bands, &strip, grid, contest, low, high, starts, modes)
+                   : assign_rows(bands, &strip, grid, contest, low, high, starts, modes));
 }

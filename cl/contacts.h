@@ -4,27 +4,40 @@
 
 #define CONTACT_BOX 128
 
-/* A set of label pairs, as a table with `slots_per_cluster` slots for each label. A pair lives
-   among its lower label's slots if it can. Empty slots hold (0, 0). */
+/* A set of label pairs. With few clusters it is a matrix of bits, with `matrix_pitch` words in a
+   row. Otherwise it is a hash table with `slots_per_cluster` slots for each label, where a pair
+   lives among its lower label's slots if it can, and empty slots hold (0, 0). */
 typedef struct {
-    int slots;
-    int slots_per_cluster;
+    int matrix_pitch;
+    int clusters;
+    int slots_per_cluster; /* a power of two */
 } PairSet;
+
+/* Puts `value` in a word that holds 0, and gives what the word holds afterwards. */
+INLINE int claim(global int *word, const int value) {
+    int before = peek(word);
+    if (!before) before = compare_and_swap(word, 0, value);
+    return before ? before : value;
+}
 
 #define NEARBY_PROBES 6
 #define MAX_PROBES 64
 
+INLINE void mark_pair(const PairSet *set, global int *pairs, const int low, const int high) {
+    global int *word = pairs + low * set->matrix_pitch + (high >> 5);
+    const int bit = (int)(1u << (high & 31));
+    if (!(peek(word) & bit)) or_atomically(word, bit);
+}
+
 /* Each word of a slot is claimed on its own, as not every device has 64-bit atomics. */
-INLINE void add_pair(const PairSet *set, global int *pairs, global int *overflow, const int low,
+INLINE void insert_pair(const PairSet *set, global int *pairs, global int *overflow, const int low,
                      const int high) {
-    unsigned hash = high * 0x9e3779b1u;
-    i64 slot = (i64)low * set->slots_per_cluster + ((u64)hash * set->slots_per_cluster >> 32);
-    for (int probe = 1; probe <= MAX_PROBES; probe++) {
-        if (claim(pairs + 2 * slot, low) == low && claim(pairs + 2 * slot + 1, high) == high) return;
-        if (probe < NEARBY_PROBES && slot + 1 < set->slots)
-            slot++;
-        else
-            slot = (u64)(hash = scramble(hash + low)) * set->slots >> 32;
+    const unsigned first = scramble(high), places = set->slots_per_cluster - 1;
+    i64 home = low;
+    for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
+        if (probe >= NEARBY_PROBES) home = (u64)scramble(first + probe + low) * set->clusters >> 32;
+        global int *slot = pairs + 2 * (home * set->slots_per_cluster + ((first + probe) & places));
+        if (claim(slot, low) == low && claim(slot + 1, high) == high) return;
     }
     claim(overflow, 1);
 }
@@ -56,8 +69,11 @@ INLINE u64 list_pairs(const vint a, const vint b, const vint wanted, const int b
 
 INLINE void add_pairs(const PairSet *set, global int *pairs, global int *overflow, u64 listed,
                       const int *low, const int *high) {
+    if (set->matrix_pitch)
+        for (; listed; listed &= listed - 1)
+            mark_pair(set, pairs, low[lowest_bit(listed)], high[lowest_bit(listed)]);
     for (; listed; listed &= listed - 1)
-        add_pair(set, pairs, overflow, low[lowest_bit(listed)], high[lowest_bit(listed)]);
+        insert_pair(set, pairs, overflow, low[lowest_bit(listed)], high[lowest_bit(listed)]);
 }
 
 INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet *set,

@@ -3,6 +3,7 @@
    an open sample, the one whose mode is nearest in colour takes it. */
 
 typedef struct {
+    int cell_count;
     int radius[AXES];     /* hs in substeps, rounded up */
     int cell_reach[AXES]; /* how many cells from its own any path can cover */
     int block[AXES];      /* cells in a block; a kernel covers only in its own */
@@ -69,10 +70,11 @@ INLINE void cover_by_path(const int bands, Strip *strip, const Grid *grid, const
 INLINE void cover_strip(const int bands, const i64 task, const int column, const Grid *grid,
                         const Cover *cover, global const int *cells, global const int *starts,
                         global const int *records, global const int *paths,
-                        global const short *features, global int *labels) {
+                        global const short *features, global int *labels, global int *open_counts) {
     Strip strip;
-    if (!place_strip(&strip, grid, cells, task, column)) return;
-    if (!load_strip(bands, &strip, grid, features, labels, false, NO_LIMIT)) return;
+    if (!place_strip(&strip, grid, cells, cover->cell_count, task, column)) return;
+    if (!open_strip(bands, &strip, grid, features, labels, false)) return;
+    load_colours(bands, &strip, grid, NO_LIMIT);
     int low[AXES], high[AXES];
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
@@ -93,5 +95,5 @@ INLINE void cover_strip(const int bands, const i64 task, const int column, const
                                   record[PATH_LENGTH], cover->first_label + k);
             }
         }
-    store_strip(&strip, grid);
+    count_open(&strip, open_counts, store_strip(&strip, grid));
 }

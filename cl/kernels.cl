@@ -19,11 +19,11 @@ TEAM_KERNEL make_lattice(const Grid lattice, const Grid pixels, const Jitter jit
     make_lattice_row(BANDS, TASK, &lattice, &pixels, &jitter, pixel_features, features, labels);
 }
 
-TEAM_KERNEL find_open(const Grid grid, const Lottery lottery, global const int *cells,
+TEAM_KERNEL draw_seeds(const Grid grid, const Lottery lottery, global const int *cells,
                       global const short *features, global const int *labels, global int *found) {
     local i64 scratch[SCRATCH_SIZE];
-    find_open_in_cell(BANDS, cells[TASK], &grid, &lottery, features, labels,
-                      found + TASK * (1 + AXES + BANDS), scratch);
+    draw_seed_in_cell(BANDS, cells[TASK], &grid, &lottery, features, labels,
+                      found + TASK * (AXES + BANDS), scratch);
 }
 
 TEAM_KERNEL seek(const Grid grid, const Climb climb, global const int *moving,
@@ -36,19 +36,19 @@ TEAM_KERNEL seek(const Grid grid, const Climb climb, global const int *moving,
 
 TEAM_KERNEL cover(const long tasks, const Grid grid, const Cover rule, global const int *cells,
                   global const int *starts, global const int *records, global const int *paths,
-                  global const short *features, global int *labels) {
+                  global const short *features, global int *labels, global int *open_counts) {
     if (STRIP_TASK < tasks)
         cover_strip(BANDS, STRIP_TASK, STRIP_COLUMN, &grid, &rule, cells, starts, records, paths,
-                    features, labels);
+                    features, labels, open_counts);
 }
 
 TEAM_KERNEL assign_closest(const long tasks, const Grid grid, const Contest contest,
                            global const int *cells, global const int *starts,
                            global const int *modes, global const short *features,
-                           global int *labels) {
+                           global int *labels, global int *open_counts) {
     if (STRIP_TASK < tasks)
         assign_strip(BANDS, STRIP_TASK, STRIP_COLUMN, &grid, &contest, cells, starts, modes,
-                     features, labels);
+                     features, labels, open_counts);
 }
 
 TEAM_KERNEL find_contacts(const Grid grid, const PairSet set, global const int *labels,

@@ -15,6 +15,7 @@
 #define TEAM (TEAM_X * TEAM_Y)
 #define MEMBER ((int)get_local_id(0))
 #define fetch_ahead(address)
+#define keep_in_memory(array)
 
 typedef long i64;
 typedef ulong u64;
@@ -77,6 +78,7 @@ REDUCTION(greatest_lane, int, GREATER)
 #define floats(value) ((vfloat)(value))
 #define choose(mask, yes, no) ((mask) ? (yes) : (no))
 #define choose_float choose
+#define choose_if_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
 #define store_floats store_lanes
 #define lowest_bit(bits) ((int)popcount(((bits) & -(bits)) - 1))
 
@@ -84,16 +86,12 @@ INLINE vint vmin(const vint a, const vint b) { return a < b ? a : b; }
 INLINE vint vmax(const vint a, const vint b) { return a > b ? a : b; }
 INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b; }
 
+#define or_atomically atomic_or
 #define add_atomically atomic_add
-/* Puts `value` in a word that holds 0, and gives what the word holds afterwards. */
-INLINE int claim(volatile global int *word, const int value) {
-#if LANES > 1
-    const int seen = *word; /* spares a CPU the lock; a word changes once */
-    if (seen) return seen;
-#endif
-    const int before = atomic_cmpxchg(word, 0, value);
-    return before ? before : value;
-}
+#define compare_and_swap atomic_cmpxchg
+/* A word whose bits are only ever set, perhaps without the latest of them. On a CPU that spares
+   a lock. On a GPU a plain read would be a race, so it gives none. */
+#define peek(word) (LANES > 1 ? *(volatile global int *)(word) : 0)
 
 #define SCRATCH_VALUES 8
 #define SCRATCH_SIZE (SCRATCH_VALUES * TEAM)

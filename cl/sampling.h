@@ -41,9 +41,9 @@ typedef struct {
 #define UNSHUFFLE 0x315efb75u
 #define TICKETS 0x7fffffffu
 
-/* Counts a cell's open samples and draws one. `found` gets the count, and the sample's indices
-   and bands if there is one. A task is a cell. */
-INLINE void find_open_in_cell(const int bands, const int cell, const Grid *grid,
+/* Draws one of a cell's open samples, and puts its indices and bands in `found`. A task is a cell,
+   which must have one. */
+INLINE void draw_seed_in_cell(const int bands, const int cell, const Grid *grid,
                               const Lottery *lottery, global const short *features,
                               global const int *labels, global int *found, local i64 *scratch) {
     int first[AXES], size[AXES];
@@ -56,7 +56,7 @@ INLINE void find_open_in_cell(const int bands, const int cell, const Grid *grid,
     const unsigned salt = draw(grid, scramble(scramble(lottery->seed) + 1 + lottery->round),
                                first[Z], first[Y], first[X]);
     const vuint lane_tickets = to_uint(LANE) * SHUFFLE;
-    vint counts = ints(0), winners = ints(-1);
+    vint winners = ints(-1);
     for (int z = 0; z < size[Z]; z++)
         for (int y = MEMBER / TEAM_X; y < size[Y]; y += TEAM_Y) {
             global const int *row =
@@ -65,20 +65,17 @@ INLINE void find_open_in_cell(const int bands, const int cell, const Grid *grid,
                 const unsigned place = (z * grid->cell[Y] + y) * grid->cell[X] + x;
                 const vint tickets = to_int((lane_tickets + (place * SHUFFLE + salt)) & TICKETS);
                 const vint open = load_lanes(row + x) == OPEN;
-                counts += open & 1;
                 winners = vmax(winners, choose(open, tickets, ints(-1)));
             }
         }
-    i64 count = sum_of_lanes(to_long(counts)), winner = greatest_lane(winners);
-    pool(&count, 1, false, scratch);
+    i64 winner = greatest_lane(winners);
     pool(&winner, 1, true, scratch);
     if (MEMBER != 0) return;
-    found[0] = (int)count;
-    const int place = count ? ((unsigned)winner - salt) * UNSHUFFLE & TICKETS : 0;
+    const int place = ((unsigned)winner - salt) * UNSHUFFLE & TICKETS;
     const int x = first[X] + place % grid->cell[X];
     const int y = first[Y] + place / grid->cell[X] % grid->cell[Y];
     const int z = first[Z] + place / grid->cell[X] / grid->cell[Y];
-    found[1 + Z] = z, found[1 + Y] = y, found[1 + X] = x;
+    found[Z] = z, found[Y] = y, found[X] = x;
     for (int band = 0; band < bands; band++)
-        found[1 + AXES + band] = features[(row_number(grid, z, y) * bands + band) * grid->pitch + x];
+        found[AXES + band] = features[(row_number(grid, z, y) * bands + band) * grid->pitch + x];
 }

@@ -11,7 +11,7 @@
    2^31 samples at offsets below 2^22. */
 
 #define CUT 2.3025851f /* -ln 0.1 */
-#define ROWS_PER_SUM 256
+#define ROWS_PER_SUM (LANES > 1 ? 48 : 256) /* a CPU keeps that many rows in its first cache */
 
 /* A kernel's record: these fields, and then its point. */
 #define STEPS 0
@@ -31,9 +31,14 @@ typedef struct {
     float inverse_range2;
 } Climb;
 
-/* 1016 exp(-t) for t in 0..2 CUT, within 0.8% before it is rounded. */
-INLINE vint gaussian(const vfloat t) {
-    vfloat root = SQUARE(t - 10.426815f) * 0.013848441f + 0.86814265f;
+/* 1016 exp(-t) = ((GAIN (t - VERTEX))^2 + FLOOR)^8 for t in 0..2 CUT, within 0.8%. */
+#define GAIN 0.11767940f
+#define VERTEX 10.426815f
+#define FLOOR 0.86814265f
+
+/* Takes GAIN (t - VERTEX), as both factors can be worked in outside the loop. */
+INLINE vint gaussian(const vfloat shifted) {
+    vfloat root = SQUARE(shifted) + FLOOR;
     root = SQUARE(root);
     root = SQUARE(root);
     return to_int(SQUARE(root) + 0.5f);
@@ -43,61 +48,79 @@ INLINE i64 divide_rounding(const i64 dividend, const i64 divisor) {
     return (2 * dividend + (dividend < 0 ? -divisor : divisor)) / (2 * divisor);
 }
 
+/* GAIN u along one axis, for samples at the given indices. */
+INLINE vfloat spatial_term(const Grid *grid, const int *point, const int axis, const vint indices) {
+    const vfloat substeps = to_float(indices * SUBSTEPS - point[axis]);
+    return SQUARE(substeps * (grid->scale[axis] * (1.0f / SUBSTEPS))) * GAIN;
+}
+
+/* Adds LANES columns from `x`, in the rows from `top` to `bottom` of slice `z`, to `totals`: the
+   weighted offsets from `corner` along each axis and from the kernel in each band, and the
+   weights. `row_terms` has each row's spatial term, on a CPU. */
+INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
+                        global const short *features, const int *point, const int *corner,
+                        const int z, const int top, const int bottom, const int x, const int right,
+                        const float *row_terms, vlong *totals) {
+    const float range_scale = 0.5f * GAIN * climb->inverse_range2;
+    const float range_cut = 2.0f * CUT * grid->range2, space_cut = GAIN * (CUT - VERTEX);
+    const i64 pitch = grid->pitch;
+    vfloat across = spatial_term(grid, point, X, LANE + x) + spatial_term(grid, point, Z, ints(z));
+    across = choose_float(LANE + x <= right, across - GAIN * VERTEX, floats(0.0f));
+    vint weights = ints(0), weights_above = ints(0), colours[MAX_BANDS];
+    UNROLL
+    for (int band = 0; band < bands; band++) colours[band] = ints(0);
+    int y = top + MEMBER / TEAM_X;
+    for (; y <= bottom; y += TEAM_Y) {
+        global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
+        vint offsets[MAX_BANDS];
+        vfloat distance2 = floats(0.0f);
+        UNROLL
+        for (int band = 0; band < bands; band++) {
+            offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
+            const vfloat offset = to_float(offsets[band]);
+            distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
+        }
+        const vfloat u =
+            across + (LANES > 1 ? floats(row_terms[y - top]) : spatial_term(grid, point, Y, ints(y)));
+        const vint inside = (u < space_cut) & (distance2 < range_cut);
+        const vint weight = choose(inside, gaussian(u + distance2 * range_scale), ints(0));
+        weights += weight;
+        weights_above += weights; /* counts each weight once for every row from there to y */
+        UNROLL
+        for (int band = 0; band < bands; band++) colours[band] += weight * offsets[band];
+    }
+    const vlong column_weights = to_long(weights);
+    totals[Z] += column_weights * (i64)(z - corner[Z]);
+    totals[Y] += column_weights * (i64)(y - corner[Y]) - to_long(weights_above * TEAM_Y);
+    totals[X] += column_weights * to_long(LANE + (x - corner[X]));
+    UNROLL
+    for (int band = 0; band < bands; band++) totals[AXES + band] += to_long(colours[band]);
+    totals[AXES + bands] += column_weights;
+}
+
 /* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
 INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
                   global const short *features, const int *point, int *next, local i64 *scratch) {
     int low[AXES], high[AXES];
-    float scale[AXES];
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
         low[axis] = max(point[axis] - climb->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
         high[axis] = min((point[axis] + climb->window[axis]) >> SUBSTEP_BITS, grid->shape[axis] - 1);
-        scale[axis] = grid->scale[axis] * (1.0f / SUBSTEPS);
     }
-    const float range_scale = 0.5f * climb->inverse_range2;
-    const int pitch = grid->pitch, weight_at = AXES + bands;
+    const int weight_at = AXES + bands;
     vlong totals[AXES + MAX_BANDS + 1];
     UNROLL
     for (int i = 0; i <= weight_at; i++) totals[i] = to_long(ints(0));
-
-    for (int z = low[Z]; z <= high[Z]; z++)
-        for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES) {
-            const float dz = (float)(z * SUBSTEPS - point[Z]) * scale[Z];
-            const vfloat dx = to_float((LANE + x) * SUBSTEPS - point[X]) * scale[X];
-            const vfloat across =
-                choose_float(LANE + x <= high[X], SQUARE(dx) + SQUARE(dz), floats(CUT));
-            for (int top = low[Y]; top <= high[Y]; top += ROWS_PER_SUM) {
-                const int bottom = min(high[Y], top + ROWS_PER_SUM - 1);
-                vint weights = ints(0), downs = ints(0), colours[MAX_BANDS];
-                UNROLL
-                for (int band = 0; band < bands; band++) colours[band] = ints(0);
-                for (int y = top + MEMBER / TEAM_X; y <= bottom; y += TEAM_Y) {
-                    global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
-                    vint offsets[MAX_BANDS];
-                    vfloat distance2 = floats(0.0f);
-                    UNROLL
-                    for (int band = 0; band < bands; band++) {
-                        offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
-                        const vfloat offset = to_float(offsets[band]);
-                        distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
-                    }
-                    const float dy = (float)(y * SUBSTEPS - point[Y]) * scale[Y];
-                    const vfloat u = across + SQUARE(dy), v = distance2 * range_scale;
-                    const vint weight = choose((u < CUT) & (v < CUT), gaussian(u + v), ints(0));
-                    weights += weight;
-                    downs += weight * (y - top);
-                    UNROLL
-                    for (int band = 0; band < bands; band++) colours[band] += weight * offsets[band];
-                }
-                const vlong column_weights = to_long(weights);
-                totals[weight_at] += column_weights;
-                totals[Z] += column_weights * (i64)(z - low[Z]);
-                totals[Y] += column_weights * (i64)(top - low[Y]) + to_long(downs);
-                totals[X] += column_weights * to_long(LANE + (x - low[X]));
-                UNROLL
-                for (int band = 0; band < bands; band++) totals[AXES + band] += to_long(colours[band]);
-            }
-        }
+    for (int top = low[Y]; top <= high[Y]; top += ROWS_PER_SUM) {
+        const int bottom = min(high[Y], top + ROWS_PER_SUM - 1);
+        float row_terms[LANES > 1 ? ROWS_PER_SUM : 1];
+        for (int y = top; LANES > 1 && y <= bottom; y += LANES)
+            store_floats(spatial_term(grid, point, Y, LANE + y), row_terms + (y - top));
+        for (int z = low[Z]; z <= high[Z]; z++)
+            for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES)
+                sum_columns(bands, grid, climb, features, point, low, z, top, bottom, x, high[X],
+                            row_terms, totals);
+    }
 
     i64 sums[AXES + MAX_BANDS + 1];
     UNROLL

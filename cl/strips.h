@@ -6,10 +6,13 @@
 #define HELD_BANDS (MAX_BANDS < 4 ? MAX_BANDS : 4)
 
 typedef struct {
+    int listed_at; /* the cell's place in the list of cells to do */
     int cell[AXES];
     int first[AXES], last[AXES]; /* the tile's corners */
     int x;                       /* the strip's first column */
     int open_rows;               /* a bit for each row that has an open pixel */
+    int open_lanes[TILE];        /* for each row, a bit for each open pixel */
+    int open_count;
     global const short *features;
     global int *labels;
     vfloat colours[HELD_BANDS][TILE];
@@ -21,15 +24,16 @@ typedef struct {
 #define EACH_OPEN_ROW(strip, row) \
     UNROLL for (int row = 0; row < TILE; row++) if ((strip)->open_rows >> row & 1)
 
-/* Finds the tile of a task, which may lie outside the image where a cell is cut short. */
-INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells, const i64 task,
-                        const int column) {
+/* Finds the tile of a task, which may lie outside the image where a cell is cut short. Tasks run
+   along one row of tiles of all listed cells before the next, as memory does. */
+INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells,
+                        const int cell_count, const i64 task, const int column) {
     const int across = grid->cell[X] / TILE, down = (grid->cell[Y] + TILE - 1) / TILE;
-    const int tiles = across * down * grid->cell[Z], tile = (int)(task % tiles);
-    const int offset[AXES] = {tile / across / down, tile / across % down * TILE,
-                              tile % across * TILE};
+    const int tile_row = (int)(task / across / cell_count);
+    const int offset[AXES] = {tile_row / down, tile_row % down * TILE, (int)(task % across) * TILE};
     bool inside = true;
-    cell_indices(grid, cells[task / tiles], strip->cell);
+    strip->listed_at = (int)(task / across % cell_count);
+    cell_indices(grid, cells[strip->listed_at], strip->cell);
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
         const int corner = strip->cell[axis] * grid->cell[axis];
@@ -42,31 +46,40 @@ INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells,
     return inside;
 }
 
-/* Reads the open pixels, or with `reopen` all of them, and says whether there are any. */
-INLINE bool load_strip(const int bands, Strip *strip, const Grid *grid,
-                       global const short *features, global int *labels, const bool reopen,
-                       const float cost_limit) {
-    const i64 top = row_number(grid, strip->first[Z], strip->first[Y]);
-    const int pitch = grid->pitch, held = min(bands, HELD_BANDS);
+/* Finds the open pixels, or with `reopen` opens all, and says whether there are any. */
+INLINE bool open_strip(const int bands, Strip *strip, const Grid *grid,
+                       global const short *features, global int *labels, const bool reopen) {
+    const i64 top = row_number(grid, strip->first[Z], strip->first[Y]), pitch = grid->pitch;
     strip->features = features + top * bands * pitch + strip->x;
     strip->labels = labels + top * pitch + strip->x;
-    strip->open_rows = 0;
-    vint lowest[HELD_BANDS], highest[HELD_BANDS];
-    UNROLL
-    for (int band = 0; band < held; band++) lowest[band] = ints(-ABSENT), highest[band] = ints(0);
+    strip->open_rows = strip->open_count = 0;
     UNROLL
     for (int row = 0; row < TILE; row++) {
         if (row > strip->last[Y] - strip->first[Y]) continue;
-        const vint label = load_lanes(strip->labels + row * pitch);
-        const vint open = reopen ? label != NOTHING : label == OPEN;
         fetch_ahead(strip->labels + row * pitch + 3 * TILE);
-        if (!lane_bits(open)) continue;
-        strip->open_rows |= 1 << row;
-        strip->owners[row] = choose(open, ints(OPEN), label);
+        if (reopen) {
+            const vint absent = load_shorts(strip->features + row * bands * pitch) == ABSENT;
+            strip->owners[row] = choose(absent, ints(NOTHING), ints(OPEN));
+        } else
+            strip->owners[row] = load_lanes(strip->labels + row * pitch);
+        strip->open_lanes[row] = lane_bits(strip->owners[row] == OPEN);
+        strip->open_rows |= (strip->open_lanes[row] != 0) << row;
+        strip->open_count += popcount(strip->open_lanes[row]);
+    }
+    return strip->open_rows;
+}
+
+INLINE void load_colours(const int bands, Strip *strip, const Grid *grid, const float cost_limit) {
+    const int held = min(bands, HELD_BANDS);
+    vint lowest[HELD_BANDS], highest[HELD_BANDS];
+    UNROLL
+    for (int band = 0; band < held; band++) lowest[band] = ints(-ABSENT), highest[band] = ints(0);
+    EACH_OPEN_ROW(strip, row) {
+        const vint open = strip->owners[row] == OPEN;
         strip->best[row] = choose_float(open, floats(cost_limit), floats(-1.0f));
         UNROLL
         for (int band = 0; band < held; band++) {
-            global const short *values = strip->features + (row * bands + band) * pitch;
+            global const short *values = strip->features + ((i64)row * bands + band) * grid->pitch;
             const vint value = load_shorts(values);
             fetch_ahead(values + 4 * TILE);
             strip->colours[band][row] = to_float(value);
@@ -74,13 +87,11 @@ INLINE bool load_strip(const int bands, Strip *strip, const Grid *grid,
             highest[band] = choose(open, vmax(highest[band], value), highest[band]);
         }
     }
-    if (!strip->open_rows) return false;
     UNROLL
     for (int band = 0; band < held; band++) {
         strip->lowest[band] = least_lane(lowest[band]);
         strip->highest[band] = greatest_lane(highest[band]);
     }
-    return true;
 }
 
 /* The squared distance from a row's pixels to a colour. */
@@ -99,10 +110,20 @@ INLINE vfloat colour_distance2(const int bands, const Strip *strip, const Grid *
 
 /* A tie goes to the earlier offer. */
 INLINE void offer(Strip *strip, const int row, const vfloat cost, const int label) {
-    strip->owners[row] = choose(cost < strip->best[row], ints(label), strip->owners[row]);
+    strip->owners[row] = choose_if_less(cost, strip->best[row], ints(label), strip->owners[row]);
     strip->best[row] = vmin_float(cost, strip->best[row]);
 }
 
-INLINE void store_strip(const Strip *strip, const Grid *grid) {
-    EACH_OPEN_ROW(strip, row) store_lanes(strip->owners[row], strip->labels + row * grid->pitch);
+/* Writes the labels, and says how many are still open. */
+INLINE int store_strip(const Strip *strip, const Grid *grid) {
+    int left = 0;
+    EACH_OPEN_ROW(strip, row) {
+        store_lanes(strip->owners[row], strip->labels + (i64)row * grid->pitch);
+        left += popcount(lane_bits(strip->owners[row] == OPEN));
+    }
+    return left;
+}
+
+INLINE void count_open(const Strip *strip, global int *open_counts, const int left) {
+    if (left) add_atomically(open_counts + strip->listed_at, left);
 }

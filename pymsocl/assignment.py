@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymsocl.backend import Backend, Ints, pack
+from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
 from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis, Samples
 from pymsocl.layout import Layout
 from pymsocl.procedure import Procedure
@@ -70,22 +70,17 @@ def cover(
     seed_cells: Ints,
     first_label: int,
     cells: Ints,
-) -> None:
-    """Give the open samples of `cells` to the kernels of their block whose paths cover them."""
+) -> Ints:
+    """Give the open samples of `cells` to the kernels of their block whose paths cover them.
+
+    Returns how many stay open in each.
+    """
     grid = lattice.grid
     radius = (length + 1 for length in grid.lengths(1, SUBSTEPS))
-    rule = (*radius, *covering_reach(grid, kernels), *block, kernels.path_capacity, first_label)
-    backend.run(
-        "cover",
-        len(cells) * grid.tiles_per_cell,
-        grid.packed,
-        pack(rule),
-        backend.upload(cells),
-        backend.upload(grid.cell_starts(seed_cells)),
-        kernels.device_records,
-        kernels.paths,
-        lattice.features,
-        lattice.labels,
+    reach = covering_reach(grid, kernels)
+    rule = pack((len(cells), *radius, *reach, *block, kernels.path_capacity, first_label))
+    return _run_on_tiles(
+        backend, "cover", lattice, rule, cells, seed_cells, kernels.device_records, kernels.paths
     )
 
 
@@ -96,8 +91,11 @@ def assign_closest(
     cells: Ints,
     contest: Contest,
     procedure: Procedure,
-) -> None:
-    """Give each open pixel of `cells` to its closest mode in the joint space."""
+) -> Ints:
+    """Give each open pixel of `cells` to its closest mode in the joint space.
+
+    Returns how many stay open in each.
+    """
     grid, count = pixels.grid, len(modes.positions)
     homes = grid.cells_of(modes.positions)
     order = np.argsort(homes, kind="stable")
@@ -106,20 +104,41 @@ def assign_closest(
     table[AXES:-1, :count] = modes.colours.take(order, axis=0).T
     table[-1, :count] = order + modes.first_label
     costs = (procedure.distance_cost * grid.range2, min(contest.fit**2 * grid.range2, NO_LIMIT))
+    rule = pack(
+        (len(cells), *grid.lengths(contest.reach), table.shape[1], contest.reopen),
+        (contest.reach**2, *costs),
+    )
+    return _run_on_tiles(
+        backend, "assign_closest", pixels, rule, cells, homes, backend.upload(table)
+    )
+
+
+def _run_on_tiles(
+    backend: Backend,
+    loop: Loop,
+    samples: Samples,
+    rule: bytes,
+    cells: Ints,
+    cells_of_rivals: Ints,
+    *rivals: Buffer,
+) -> Ints:
+    if not len(cells):
+        return cells
+    grid = samples.grid
+    open_counts = backend.zeros(len(cells), np.int32)
     backend.run(
-        "assign_closest",
+        loop,
         len(cells) * grid.tiles_per_cell,
         grid.packed,
-        pack(
-            (*grid.lengths(contest.reach), table.shape[1], contest.reopen),
-            (contest.reach**2, *costs),
-        ),
+        rule,
         backend.upload(cells),
-        backend.upload(grid.cell_starts(homes)),
-        backend.upload(table),
-        pixels.features,
-        pixels.labels,
+        backend.upload(grid.cell_starts(cells_of_rivals)),
+        *rivals,
+        samples.features,
+        samples.labels,
+        open_counts,
     )
+    return backend.download(open_counts)
 
 
 def leftover_contests(layout: Layout, procedure: Procedure) -> list[Contest]:

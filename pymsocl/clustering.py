@@ -3,17 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymsocl import assignment
 from pymsocl.assignment import FIT, NEAR_REACH, Contest, Modes
 from pymsocl.backend import Backend, Buffer, Ints
 from pymsocl.grid import SUBSTEPS, TILE, Grid, Samples
 from pymsocl.layout import Layout
-from pymsocl.sampling import Sampler, make_lattice, where
+from pymsocl.sampling import Sampler, Seeds, make_lattice, where
 from pymsocl.seeking import WINDOW, Kernels, seek_modes
 from pymsocl.settings import Settings
 from pymsocl.timing import Stopwatch
 
+COVERAGE = 0.99
+DETAIL_COVERAGE = 0.995
 DETAIL_ROUNDS = 2
 
 
@@ -54,46 +57,39 @@ class Rounds:
     def cover_lattice(self) -> Sampler:
         """Varga and Karacs's recursion: seed, seek and cover, until enough is covered."""
         backend, lattice, layout = self._backend, self._lattice, self._layout
-        with self._stage("sampling"):
-            sampler = Sampler(backend, lattice, self._settings)
-            while seeds := sampler.next_seeds(layout.block_of_cell):
-                blocks = layout.block_of_cell[seeds.cells]
-                kernels = self._seek(seeds.positions * SUBSTEPS, seeds.colours, blocks)
-                with self._stage("assignment"):
-                    cells = self._worth_covering(sampler, seeds.cells, kernels)
-                    first_label = self.modes[-1].first_label
-                    if len(cells):
-                        assignment.cover(
-                            backend, lattice, layout.block, kernels, seeds.cells, first_label, cells
-                        )
-                sampler.recount(cells)
+        sampler = Sampler(backend, lattice, self._settings, COVERAGE)
+        while seeds := self._sample(sampler, layout.block_of_cell):
+            blocks = layout.block_of_cell[seeds.cells]
+            kernels = self._seek(seeds.positions * SUBSTEPS, seeds.colours, blocks)
+            with self._stage("assignment"):
+                cells = self._worth_covering(sampler, seeds.cells, kernels)
+                first_label = self.modes[-1].first_label
+                sampler.open[cells] = assignment.cover(
+                    backend, lattice, layout.block, kernels, seeds.cells, first_label, cells
+                )
         return sampler
 
     def assign_pixels(self) -> Sampler:
         """Give each pixel to a mode that fits it, and seed the detail that the lattice missed."""
         grid, procedure = self._pixels.grid, self._settings.procedure
-        everywhere = np.arange(len(grid.cell_sizes), dtype=np.int32)
-        self._assign(Modes.concatenate(self.modes), everywhere, Contest(NEAR_REACH, FIT, True))
-        with self._stage("sampling"):
-            sampler = Sampler(self._backend, self._pixels, self._settings)
-            for done in range(DETAIL_ROUNDS):
-                if not (seeds := sampler.next_seeds()):
-                    break
+        sampler = Sampler(self._backend, self._pixels, self._settings, DETAIL_COVERAGE)
+        self._assign(sampler, Modes.concatenate(self.modes), Contest(NEAR_REACH, FIT, reopen=True))
+        reach = grid.cells_spanned(grid.lengths(NEAR_REACH + procedure.max_travel))
+        for _ in range(detail_rounds(self._layout)):
+            if seeds := self._sample(sampler):
                 self._seek(self._layout.to_lattice(seeds.positions), seeds.colours)
-                reach = grid.cells_spanned(grid.lengths(NEAR_REACH + procedure.max_travel))
-                cells = where(grid.around(seeds.cells, reach) & (sampler.open > 0))
-                self._assign(self.modes[-1], cells, Contest(NEAR_REACH, FIT))
-                sampler.recount(cells, draw=done + 1)
+                nearby = grid.around(seeds.cells, reach)
+                self._assign(sampler, self.modes[-1], Contest(NEAR_REACH, FIT), nearby)
         return sampler
 
     def assign_leftovers(self, sampler: Sampler, modes: Modes) -> None:
         for contest in assignment.leftover_contests(self._layout, self._settings.procedure):
-            cells = where(sampler.open > 0)
-            if not len(cells):
-                break
-            self._assign(modes, cells, contest)
-            with self._stage("sampling"):
-                sampler.recount(cells)
+            if sampler.open.any():
+                self._assign(sampler, modes, contest)
+
+    def _sample(self, sampler: Sampler, blocks: Ints | None = None) -> Seeds | None:
+        with self._stage("sampling"):
+            return sampler.next_seeds(blocks)
 
     def _seek(self, positions: Ints, colours: Ints, groups: Ints | None = None) -> Kernels:
         with self._stage("seeking"):
@@ -113,11 +109,19 @@ class Rounds:
             worth &= grid.around(seed_cells, assignment.covering_reach(grid, kernels))
         return where(worth)
 
-    def _assign(self, modes: Modes, cells: Ints, contest: Contest) -> None:
+    def _assign(
+        self, sampler: Sampler, modes: Modes, contest: Contest, nearby: NDArray[np.bool_] | bool = True
+    ) -> None:
         with self._stage("assignment"):
-            assignment.assign_closest(
+            cells = where(nearby & (sampler.open > 0))
+            sampler.open[cells] = assignment.assign_closest(
                 self._backend, self._pixels, modes, cells, contest, self._settings.procedure
             )
+
+
+def detail_rounds(layout: Layout) -> int:
+    """A lattice that has every pixel misses nothing."""
+    return DETAIL_ROUNDS if max(layout.stride) > 1 else 0
 
 
 def with_halo(box: tuple[slice, ...], layout: Layout, settings: Settings) -> tuple[slice, ...]:
@@ -132,7 +136,7 @@ def with_halo(box: tuple[slice, ...], layout: Layout, settings: Settings) -> tup
     near = np.add(grid.lengths(NEAR_REACH), TILE)
     leftover = np.add(grid.lengths(assignment.leftover_contests(layout, procedure)[-1].reach), TILE)
     # A label comes from a mode, that from a seed, and a detail seed from its whole cell's labels.
-    seeds = leftover + travel + DETAIL_ROUNDS * (cell + near + travel)
+    seeds = leftover + travel + detail_rounds(layout) * (cell + near + travel)
     starts = (np.array([side.start for side in box]) - seeds) // block * block - travel - window
     stops = -((-np.array([side.stop for side in box]) - seeds) // block) * block + travel + window
     starts, stops = np.maximum(starts // cell * cell, 0), np.minimum(stops, grid.shape)

@@ -1,15 +1,15 @@
 """Step 5: clusters that touch and are alike in colour join (the paper's 3.3 and 3.4)."""
 
-import math
-
 import numpy as np
 
-from pymsocl._cpu.graph import RegionGraph
+from pymsocl._cpu.graph import RegionGraph, pairs_in_matrix
 from pymsocl.backend import Backend, Ints, pack
 from pymsocl.clustering import Clusters
 
 CONTACT_BOX = 128
 """As in cl/contacts.h."""
+MAX_MATRIX_WORDS = 2**22
+FIRST_SLOTS_PER_CLUSTER = 16
 
 
 def merge_clusters(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
@@ -26,29 +26,26 @@ def merge_clusters(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
     return graph.region_of, sizes
 
 
-def find_contacts(
-    backend: Backend, clusters: Clusters, slots_per_cluster: int | None = None
-) -> tuple[Ints, Ints]:
-    """Each cluster's size, and the pairs that touch, once each, among rows of (0, 0)."""
+def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
+    """Each cluster's size, and the pairs that touch, once each, perhaps among rows of (0, 0)."""
     grid, count = clusters.grid, len(clusters.colours)
     depth, height, width = grid.shape
-    if slots_per_cluster is None:
-        slots_per_cluster = min(max(math.prod(grid.shape) // (8 * count), 16), 256)
-    while True:
-        slots = count * slots_per_cluster
+
+    def collect(words: int, *pair_set: int) -> tuple[Ints, Ints] | None:
         sizes = backend.zeros(count, np.uint32)
-        pairs = backend.zeros(2 * slots, np.int32)
+        pairs = backend.zeros(words, np.int32)
         overflow = backend.zeros(1, np.int32)
-        backend.run(
-            "find_contacts",
-            depth * -(-height // CONTACT_BOX) * -(-width // CONTACT_BOX),
-            grid.packed,
-            pack((slots, slots_per_cluster)),
-            clusters.labels,
-            sizes,
-            pairs,
-            overflow,
-        )
-        if not backend.download(overflow)[0]:
-            return backend.download(sizes).astype(np.int64), backend.download(pairs).reshape(-1, 2)
+        boxes = depth * -(-height // CONTACT_BOX) * -(-width // CONTACT_BOX)
+        arguments = (grid.packed, pack(pair_set), clusters.labels, sizes, pairs, overflow)
+        backend.run("find_contacts", boxes, *arguments)
+        if backend.download(overflow)[0]:
+            return None
+        return backend.download(sizes).astype(np.int64), backend.download(pairs)
+
+    pitch = -(-count // 32)
+    if count * pitch <= MAX_MATRIX_WORDS and (found := collect(count * pitch, pitch, 0, 0)):
+        return found[0], pairs_in_matrix(found[1].reshape(count, pitch))
+    slots_per_cluster = FIRST_SLOTS_PER_CLUSTER
+    while not (found := collect(2 * count * slots_per_cluster, 0, count, slots_per_cluster)):
         slots_per_cluster *= 4
+    return found[0], found[1].reshape(-1, 2)

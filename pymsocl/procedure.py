@@ -11,8 +11,6 @@ from dataclasses import dataclass
 class Procedure:
     samples_per_bandwidth: float
     """The density is estimated on a lattice this fine, or on the pixels if they are coarser."""
-    coverage: float
-    """A cell gets seeds until this share of it is covered."""
     global_rules: bool
     """Whether the whole image, not each block of it, decides when to stop."""
     max_seeds_per_cell: int
@@ -28,7 +26,6 @@ class Procedure:
 
 PUBLISHED = Procedure(
     samples_per_bandwidth=math.inf,
-    coverage=0.99,
     global_rules=True,
     max_seeds_per_cell=256,
     max_travel=math.inf,
@@ -40,12 +37,11 @@ PUBLISHED = Procedure(
 
 TUNED = Procedure(
     samples_per_bandwidth=8,
-    coverage=0.995,
     global_rules=False,
-    max_seeds_per_cell=24,
+    max_seeds_per_cell=12,
     max_travel=3.0,
     path_spacing=0.5,
     max_path_points=8,
     paths_own_pixels=False,
-    distance_cost=0.05,
+    distance_cost=0.5,
 )

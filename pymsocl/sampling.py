@@ -37,39 +37,17 @@ def make_lattice(backend: Backend, pixels: Samples, layout: Layout, seed: int) -
 
 
 class Sampler:
-    """Knows how many samples of each cell are open, and holds one of them ready as a seed."""
+    """Gives seeds to the cells of a grid until the share `coverage` of each is not open."""
 
-    def __init__(self, backend: Backend, samples: Samples, settings: Settings) -> None:
-        self._backend = backend
-        self._samples = samples
-        self._settings = settings
-        sizes = samples.grid.cell_sizes
-        self._tolerated = sizes * (1 - settings.procedure.coverage)
-        self._seeded = np.zeros(len(sizes), np.int32)
-        self._drawn = np.empty((len(sizes), AXES + samples.grid.bands), np.int32)
-        self.open = np.empty(len(sizes), np.int32)
-        self.recount(np.arange(len(sizes), dtype=np.int32))
-
-    def recount(self, cells: Ints, draw: int = 0) -> None:
-        """The same open samples and `draw` give the same seed, however often they are counted."""
-        if not len(cells):
-            return
-        backend, (grid, features, labels) = self._backend, self._samples
-        found = backend.empty(len(cells) * (1 + AXES + grid.bands), np.int32)
-        lottery = pack((_signed(self._settings.seed), draw))
-        backend.run(
-            "find_open",
-            len(cells),
-            grid.packed,
-            lottery,
-            backend.upload(cells),
-            features,
-            labels,
-            found,
-        )
-        rows = backend.download(found).reshape(len(cells), -1)
-        self.open[cells] = rows[:, 0]
-        self._drawn[cells] = rows[:, 1:]
+    def __init__(
+        self, backend: Backend, samples: Samples, settings: Settings, coverage: float
+    ) -> None:
+        self._backend, self._samples, self._settings = backend, samples, settings
+        self.open = samples.grid.cell_sizes.astype(np.int32)
+        """How many samples of each cell have no label. Assignment brings it up to date."""
+        self._tolerated = self.open * (1 - coverage)
+        self._seeded = np.zeros(len(self.open), np.int32)
+        self._rounds = 0
 
     def wanting(self) -> NDArray[np.bool_]:
         """The cells that are due another seed."""
@@ -79,8 +57,8 @@ class Sampler:
         return (self.open > self._tolerated) & (self._seeded < procedure.max_seeds_per_cell)
 
     def next_seeds(self, blocks: Ints | None = None) -> Seeds | None:
-        """A seed in each cell that wants one. Given each cell's block, `kernels_per_round` holds
-        for every block, and goes to the cells where most is open."""
+        """An open sample of each cell that wants a seed. Given each cell's block, every block
+        gets at most `kernels_per_round`, in the cells where most is open."""
         cells = where(self.wanting())
         if not len(cells):
             return None
@@ -89,7 +67,20 @@ class Sampler:
             rank = np.arange(len(cells)) - np.searchsorted(blocks[cells], blocks[cells])
             cells = np.sort(cells[rank < self._settings.kernels_per_round])
         self._seeded[cells] += 1
-        drawn = self._drawn.take(cells, axis=0)
+        self._rounds += 1
+        backend, (grid, features, labels) = self._backend, self._samples
+        found = backend.empty(len(cells) * (AXES + grid.bands), np.int32)
+        backend.run(
+            "draw_seeds",
+            len(cells),
+            grid.packed,
+            pack((_signed(self._settings.seed), self._rounds)),
+            backend.upload(cells),
+            features,
+            labels,
+            found,
+        )
+        drawn = backend.download(found).reshape(len(cells), -1)
         return Seeds(cells, drawn[:, :AXES], drawn[:, AXES:])
 
 
