@@ -10,6 +10,9 @@ from libc.string cimport memcpy
 
 include "joining.pxi"
 
+cdef extern from * nogil:
+    void fetch_ahead "__builtin_prefetch"(const void *)
+
 cdef enum:
     SPAN = 8  # pixels that are compared, or filled, at once
 
@@ -42,6 +45,13 @@ cdef struct Found:
     int64_t *totals
     int64_t *firsts
     int *ends
+
+
+cdef inline void fetch_row(const int *row, int width) noexcept nogil:
+    """A patch's rows are too short for the processor to see them coming."""
+    cdef int x
+    for x in range(0, width, 16):
+        fetch_ahead(row + x)
 
 
 cdef inline int encode_row(
@@ -123,6 +133,7 @@ cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept 
         z = box[0] + row // height
         y = box[1] + row % height
         clusters = job.clusters + (<int64_t>z * job.shape[1] + y) * job.pitch + box[2]
+        fetch_row(clusters + 3 * job.pitch, width)
         first = runs
         if job.bands == 3:
             runs = encode_row(job, work, clusters, width, first, 3)
@@ -157,6 +168,7 @@ cdef void write_pieces(
     for row in range((box[3] - box[0]) * height):
         start = <int64_t>(box[0] + row // height) * job.shape[1] + box[1] + row % height
         start = start * job.shape[2] + box[2]
+        fetch_row(job.pieces + start + 3 * job.shape[2], width)
         x = 0
         for run in range(work.row_starts[row], work.row_starts[row + 1]):
             piece = work.run_pieces[run]

@@ -1,8 +1,8 @@
 /* What merging needs from the pixels: the size of each cluster, and which clusters touch
-   (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume). A task is a box of
-   CONTACT_BOX by CONTACT_BOX pixels in one slice. */
+   (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume). A task is a box in one slice. */
 
-#define CONTACT_BOX 128
+#define BOX_HEIGHT 32
+#define BOX_WIDTH 1024
 
 /* A set of label pairs. With few clusters it is a matrix of bits, with `matrix_pitch` words in a
    row. Otherwise it is a hash table with `slots_per_cluster` slots for each label, where a pair
@@ -64,7 +64,7 @@ INLINE u64 list_pairs(const vint a, const vint b, const vint wanted, const int b
     const vint lower = vmin(a, b);
     store_lanes(lower, low + batch * LANES);
     store_lanes(vmax(a, b), high + batch * LANES);
-    return (u64)lane_bits(wanted & (a != b) & (lower != NOTHING)) << batch * LANES;
+    return (u64)lane_bits(wanted & (a != b) & (lower > NOTHING)) << batch * LANES;
 }
 
 INLINE void add_pairs(const PairSet *set, global int *pairs, global int *overflow, u64 listed,
@@ -80,16 +80,16 @@ INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet
                                  global const int *labels, global unsigned *sizes,
                                  global int *pairs, global int *overflow) {
     const int height = grid->shape[Y], width = grid->shape[X], pitch = grid->pitch;
-    const int across = (width + CONTACT_BOX - 1) / CONTACT_BOX;
-    const int down = (height + CONTACT_BOX - 1) / CONTACT_BOX;
-    const int left = (int)(task % across) * CONTACT_BOX, right = min(left + CONTACT_BOX, width);
-    const int top = (int)(task / across % down) * CONTACT_BOX, z = (int)(task / across / down);
+    const int across = (width + BOX_WIDTH - 1) / BOX_WIDTH;
+    const int down = (height + BOX_HEIGHT - 1) / BOX_HEIGHT;
+    const int left = (int)(task % across) * BOX_WIDTH, right = min(left + BOX_WIDTH, width);
+    const int top = (int)(task / across % down) * BOX_HEIGHT, z = (int)(task / across / down);
     if (claim(overflow, 0)) return;
     Tally tallies[TALLIES];
     for (int i = 0; i < TALLIES; i++) tallies[i].label = NOTHING, tallies[i].count = 0;
     int low[4 * LANES], high[4 * LANES];
 
-    for (int y = top + MEMBER / TEAM_X; y < min(top + CONTACT_BOX, height); y += TEAM_Y)
+    for (int y = top + MEMBER / TEAM_X; y < min(top + BOX_HEIGHT, height); y += TEAM_Y)
         for (int x = left + MEMBER % TEAM_X * LANES; x < right; x += TEAM_X * LANES) {
             /* a b
                c d */
@@ -98,7 +98,7 @@ INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet
             const vint a = load_lanes(at), b = load_lanes(at + 1);
             const vint c = last ? ints(NOTHING) : load_lanes(at + pitch);
             const vint d = last ? ints(NOTHING) : load_lanes(at + pitch + 1);
-            fetch_ahead(at + 4 * pitch);
+            fetch_ahead(at + 2 * pitch);
             if (lane_bits((a != b) | (a != c) | (a != d))) {
                 for (unsigned ends = lane_bits(a != c); ends; ends &= ends - 1) {
                     add_size(tallies, sizes, at[lowest_bit(ends)], y + 1);

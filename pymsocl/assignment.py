@@ -6,38 +6,37 @@ from typing import NamedTuple
 import numpy as np
 
 from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
-from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis, Samples
+from pymsocl.grid import AXES, SUBSTEPS, TILE, PerAxis, Samples
 from pymsocl.layout import Layout
 from pymsocl.procedure import Procedure
 from pymsocl.seeking import Kernels
 
 NO_LIMIT = 1e30
-NEAR_REACH = 2.0
-"""How far a pixel looks for a mode that fits it, in spatial bandwidths."""
-FIT = 2.0
-"""How far from a pixel a mode that fits it may be, in range bandwidths."""
 LEFTOVER_REACH = 4.0
 
 
-class Modes(NamedTuple):
-    """Where kernels ended. The mode in row i has the label `first_label` + i."""
+class Modes:
+    """Where the kernels so far have ended. The mode in row i has the label i + 1."""
 
-    positions: Ints
-    """Pixel indices."""
-    colours: Ints
-    first_label: int
+    def __init__(self) -> None:
+        self._positions: list[Ints] = []
+        self._colours: list[Ints] = []
+        self.count = 0
+
+    def add(self, positions: Ints, colours: Ints) -> int:
+        """Positions are pixel indices. Returns the first new label."""
+        self._positions.append(positions)
+        self._colours.append(colours.copy())
+        self.count += len(positions)
+        return self.count - len(positions) + 1
 
     @property
-    def next_label(self) -> int:
-        return self.first_label + len(self.positions)
+    def positions(self) -> Ints:
+        return np.concatenate(self._positions)
 
-    @classmethod
-    def concatenate(cls, rounds: "list[Modes]") -> "Modes":
-        return cls(
-            np.concatenate([modes.positions for modes in rounds]),
-            np.concatenate([modes.colours for modes in rounds]),
-            rounds[0].first_label,
-        )
+    @property
+    def colours(self) -> Ints:
+        return np.concatenate(self._colours)
 
 
 class Contest(NamedTuple):
@@ -48,15 +47,18 @@ class Contest(NamedTuple):
     fit: float = math.inf
     reopen: bool = False
     """Whether pixels that have a label choose again."""
+    then_seed: bool = False
+    """Whether the pixels that it leaves open get a round of kernels."""
 
 
-def covering_reach(grid: Grid, kernels: Kernels) -> PerAxis:
+def covering_reach(lattice: Samples, kernels: Kernels) -> PerAxis:
     """How many cells from its seed's a kernel of this round can cover."""
+    grid = lattice.grid
     return grid.cells_spanned(
         tuple(
             -(-(travel + radius) // SUBSTEPS)
             for travel, radius in zip(
-                kernels.farthest_travel(), grid.lengths(1, SUBSTEPS), strict=True
+                kernels.farthest_travel, grid.lengths(1, SUBSTEPS), strict=True
             )
         )
     )
@@ -77,7 +79,7 @@ def cover(
     """
     grid = lattice.grid
     radius = (length + 1 for length in grid.lengths(1, SUBSTEPS))
-    reach = covering_reach(grid, kernels)
+    reach = covering_reach(lattice, kernels)
     rule = pack((len(cells), *radius, *reach, *block, kernels.path_capacity, first_label))
     return _run_on_tiles(
         backend, "cover", lattice, rule, cells, seed_cells, kernels.device_records, kernels.paths
@@ -96,13 +98,13 @@ def assign_closest(
 
     Returns how many stay open in each.
     """
-    grid, count = pixels.grid, len(modes.positions)
-    homes = grid.cells_of(modes.positions)
+    grid, count, positions = pixels.grid, modes.count, modes.positions
+    homes = grid.cells_of(positions)
     order = np.argsort(homes, kind="stable")
     table = np.zeros((AXES + grid.bands + 1, count + TILE), np.int32)
-    table[:AXES, :count] = modes.positions.take(order, axis=0).T
+    table[:AXES, :count] = positions.take(order, axis=0).T
     table[AXES:-1, :count] = modes.colours.take(order, axis=0).T
-    table[-1, :count] = order + modes.first_label
+    table[-1, :count] = order + 1
     costs = (procedure.distance_cost * grid.range2, min(contest.fit**2 * grid.range2, NO_LIMIT))
     rule = pack(
         (len(cells), *grid.lengths(contest.reach), table.shape[1], contest.reopen),
@@ -141,18 +143,22 @@ def _run_on_tiles(
     return backend.download(open_counts)
 
 
-def leftover_contests(layout: Layout, procedure: Procedure) -> list[Contest]:
-    """Ever wider searches, the last of which leaves no pixel open."""
+def contests(layout: Layout, procedure: Procedure) -> list[Contest]:
+    """Ever wider searches for the closest mode, the last of which leaves no pixel open."""
     grid = layout.pixels
-    if not procedure.global_rules:
-        # Each cell has had a seed, and its kernel has not gone far.
-        travel = grid.lengths(procedure.max_travel)
-        farthest = np.add(grid.cell, travel) + layout.stride
-        sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
-        return [Contest(LEFTOVER_REACH), Contest(max(sure, LEFTOVER_REACH))]
-    # A mode out of reach costs more than this fit, so these find the closest mode of all.
-    diagonal = math.hypot(*np.divide(grid.shape, grid.bandwidth))
-    doublings = max(math.ceil(math.log2(diagonal / LEFTOVER_REACH)), 0)
-    reaches = [LEFTOVER_REACH * 2**doubling for doubling in range(doublings + 1)]
-    fit_per_reach = math.sqrt(procedure.distance_cost)
-    return [*(Contest(r, r * fit_per_reach) for r in reaches[:-1]), Contest(reaches[-1])]
+    if procedure.paths_own_pixels:
+        # A mode out of reach costs more than this fit, so these find the closest mode of all.
+        diagonal = math.hypot(*np.divide(grid.shape, grid.bandwidth))
+        doublings = max(math.ceil(math.log2(diagonal / LEFTOVER_REACH)), 0)
+        *reaches, whole = (LEFTOVER_REACH * 2**doubling for doubling in range(doublings + 1))
+        fit_per_reach = math.sqrt(procedure.distance_cost)
+        return [*(Contest(reach, reach * fit_per_reach) for reach in reaches), Contest(whole)]
+    # Each cell has had a seed, and its kernel has not gone far.
+    farthest = np.add(grid.cell, grid.lengths(procedure.max_travel)) + layout.stride
+    sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
+    last = [Contest(LEFTOVER_REACH, 8), Contest(max(sure, LEFTOVER_REACH))]
+    if max(layout.stride) == 1:
+        return [Contest(2, 2.5, reopen=True), *last]
+    # The lattice may have missed a detail. What fits no mode well gets a seed; then texture takes
+    # its modes, so that in a cell that has both, the next seed falls on the foreign colour.
+    return [Contest(2, 2.5, reopen=True, then_seed=True), Contest(3, 5, then_seed=True), *last]

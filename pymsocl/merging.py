@@ -6,7 +6,7 @@ from pymsocl._cpu.graph import RegionGraph, pairs_in_matrix
 from pymsocl.backend import Backend, Ints, pack
 from pymsocl.clustering import Clusters
 
-CONTACT_BOX = 128
+BOX_HEIGHT, BOX_WIDTH = 32, 1024
 """As in cl/contacts.h."""
 MAX_MATRIX_WORDS = 2**22
 FIRST_SLOTS_PER_CLUSTER = 16
@@ -35,7 +35,7 @@ def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
         sizes = backend.zeros(count, np.uint32)
         pairs = backend.zeros(words, np.int32)
         overflow = backend.zeros(1, np.int32)
-        boxes = depth * -(-height // CONTACT_BOX) * -(-width // CONTACT_BOX)
+        boxes = depth * -(-height // BOX_HEIGHT) * -(-width // BOX_WIDTH)
         arguments = (grid.packed, pack(pair_set), clusters.labels, sizes, pairs, overflow)
         backend.run("find_contacts", boxes, *arguments)
         if backend.download(overflow)[0]:

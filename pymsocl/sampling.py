@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Ints, pack
-from pymsocl.grid import AXES, Samples
+from pymsocl.grid import AXES, PerAxis, Samples
 from pymsocl.layout import Layout
 from pymsocl.settings import Settings
 
@@ -49,7 +49,18 @@ class Sampler:
         self._seeded = np.zeros(len(self.open), np.int32)
         self._rounds = 0
 
-    def wanting(self) -> NDArray[np.bool_]:
+    def open_cells(self) -> Ints:
+        return _where(self.open > 0)
+
+    def cells_to_cover(self, seeds: Seeds, reach: PerAxis) -> Ints:
+        """The cells within `reach` of the seeds whose open samples still matter."""
+        owned = self._settings.procedure.paths_own_pixels
+        if not owned and self._settings.kernels_per_round is None:
+            return seeds.cells  # no other cell will want a seed again
+        matter = self.open > 0 if owned else self._wanting()
+        return _where(matter & self._samples.grid.around(seeds.cells, reach))
+
+    def _wanting(self) -> NDArray[np.bool_]:
         """The cells that are due another seed."""
         procedure = self._settings.procedure
         if procedure.global_rules and self.open.sum() <= self._tolerated.sum():
@@ -59,7 +70,7 @@ class Sampler:
     def next_seeds(self, blocks: Ints | None = None) -> Seeds | None:
         """An open sample of each cell that wants a seed. Given each cell's block, every block
         gets at most `kernels_per_round`, in the cells where most is open."""
-        cells = where(self.wanting())
+        cells = _where(self._wanting())
         if not len(cells):
             return None
         if blocks is not None and self._settings.kernels_per_round is not None:
@@ -84,7 +95,7 @@ class Sampler:
         return Seeds(cells, drawn[:, :AXES], drawn[:, AXES:])
 
 
-def where(wanted: NDArray[np.bool_]) -> Ints:
+def _where(wanted: NDArray[np.bool_]) -> Ints:
     return np.flatnonzero(wanted).astype(np.int32)
 
 

@@ -1,7 +1,8 @@
 """Step 3: the kernels of a round climb the density together (Eq. 2 and 3), with abridging (3.5)."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,8 @@ POSITION = slice(TRAVEL.stop, TRAVEL.stop + AXES)
 COLOUR = slice(POSITION.stop, None)
 
 
-class Kernels(NamedTuple):
+@dataclass(frozen=True)
+class Kernels:
     """A round's kernels after their climb. Positions are in substeps of the lattice."""
 
     records: Ints
@@ -38,6 +40,7 @@ class Kernels(NamedTuple):
     def colours(self) -> Ints:
         return self.records[:, COLOUR]
 
+    @cached_property
     def farthest_travel(self) -> PerAxis:
         return tuple(int(column.max()) for column in self.records[:, TRAVEL].T)
 
