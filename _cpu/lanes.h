@@ -89,8 +89,12 @@ INLINE vint load_shorts(const short *p) {
     return to_int(v);
 }
 INLINE int lane_bits(const vint mask) {
+#if defined(__SSE2__)
+    return _mm_movemask_ps((__m128)mask);
+#else
     const vint bits = mask & (vint){1, 2, 4, 8};
     return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
 }
 INLINE vint vmin(const vint a, const vint b) { return choose(a < b, a, b); }
 INLINE vint vmax(const vint a, const vint b) { return choose(a > b, a, b); }

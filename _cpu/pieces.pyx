@@ -10,11 +10,15 @@ from libc.string cimport memcpy
 
 include "joining.pxi"
 
-cdef extern from * nogil:
-    void fetch_ahead "__builtin_prefetch"(const void *)
-
-cdef enum:
-    SPAN = 8  # pixels that are compared, or filled, at once
+cdef extern from "runs.h" nogil:
+    enum:
+        FILL
+        MAX_BANDS
+        SCAN
+    void fetch_ahead(const void *)
+    int lowest_bit(uint64_t)
+    uint64_t run_ends_among(const int *, int)
+    void fill_run(int *, const int *, int)
 
 
 cdef struct Job:
@@ -58,39 +62,38 @@ cdef inline int encode_row(
     const Job *job, Workspace *work, const int *clusters, int width, int run, int64_t bands,
 ) noexcept nogil:
     """Add a row's runs of one region, from number `run`, and give the next number."""
-    cdef int *ends = work.row
-    cdef int x = 0, i, count = 0, start = 0, region = -1, differ, previous
-    cdef int64_t band, keep, length, cluster
-    cdef int64_t *totals
-    while x + SPAN < width:
-        differ = 0
-        for i in range(SPAN):
-            differ |= clusters[x + i] ^ clusters[x + i + 1]
-        if differ:
-            for i in range(SPAN):
-                ends[count] = x + i + 1
-                count += clusters[x + i] != clusters[x + i + 1]
-        x += SPAN
-    for x in range(x + 1, width):
-        ends[count] = x
-        count += clusters[x - 1] != clusters[x]
-    ends[count] = width
+    cdef int64_t totals[1 + MAX_BANDS]
+    cdef int64_t *all_totals = work.graph.totals
+    cdef int *run_ends = work.run_ends
+    cdef int *run_regions = work.run_regions
+    cdef const int *region_of = job.region_of
+    cdef const int *colours = job.colours
+    cdef int64_t i, keep, cluster, end, x = 0, start = 0
+    cdef int region, previous = -1
+    cdef uint64_t ends
+    for i in range(1 + bands):
+        totals[i] = 0
     run -= 1
-    for i in range(count + 1):
-        cluster = clusters[start]
-        previous = region
-        region = job.region_of[cluster]
-        keep = -(region == previous)
-        run += region != previous
-        length = ends[i] - start
-        start = ends[i]
-        work.run_ends[run] = start
-        work.run_regions[run] = region
-        totals = work.graph.totals + run * (1 + bands)
-        totals[0] = (totals[0] & keep) + length
-        for band in range(bands):
-            totals[1 + band] = (totals[1 + band] & keep) + length * job.colours[
-                cluster * bands + band]
+    while x < width:
+        ends = run_ends_among(clusters + x, width - x)
+        while ends:
+            # A run of one cluster extends the last run or starts one, without a branch.
+            end = x + lowest_bit(ends) + 1
+            ends &= ends - 1
+            cluster = clusters[start]
+            region = region_of[cluster]
+            keep = -(region == previous)
+            run += region != previous
+            run_ends[run] = <int>end
+            run_regions[run] = region
+            totals[0] = (totals[0] & keep) + end - start
+            for i in range(bands):
+                totals[1 + i] = (totals[1 + i] & keep) + (end - start) * colours[cluster * bands + i]
+            for i in range(1 + bands):
+                all_totals[run * (1 + bands) + i] = totals[i]
+            previous = region
+            start = end
+        x += SCAN
     return run + 1
 
 
@@ -162,7 +165,7 @@ cdef void write_pieces(
     const Job *job, Workspace *work, const int *box, int64_t *firsts,
 ) noexcept nogil:
     cdef int height = box[4] - box[1], width = box[5] - box[2]
-    cdef int row, run, x, i, piece, seen = 0
+    cdef int row, run, x, piece, seen = 0
     cdef int64_t start
     cdef int *line = work.row
     for row in range((box[3] - box[0]) * height):
@@ -174,12 +177,7 @@ cdef void write_pieces(
             piece = work.run_pieces[run]
             firsts[seen] = start + x
             seen += piece == seen
-            while True:
-                for i in range(SPAN):
-                    line[x + i] = piece
-                x += SPAN
-                if x >= work.run_ends[run]:
-                    break
+            fill_run(line + x, line + work.run_ends[run], piece)
             x = work.run_ends[run]
         memcpy(job.pieces + start, line, width * sizeof(int))
 
@@ -243,7 +241,7 @@ cdef class Workspaces:
             work.run_regions = <int *>self.take(4 * pixels)
             work.run_pieces = <int *>self.take(4 * pixels)
             work.links = <int *>self.take(16 * pixels + 8)
-            work.row = <int *>self.take(4 * (pixels + SPAN))
+            work.row = <int *>self.take(4 * (pixels + FILL))
 
     cdef void *take(self, size_t size) except NULL:
         cdef unsigned char[::1] memory = np.empty(size, np.uint8)

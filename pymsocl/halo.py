@@ -1,0 +1,31 @@
+"""How far from a pixel the image can change its cluster."""
+
+import numpy as np
+
+from pymsocl.assignment import contests
+from pymsocl.grid import TILE
+from pymsocl.layout import Layout
+from pymsocl.procedure import Procedure
+from pymsocl.seeking import WINDOW
+
+
+def with_halo(box: tuple[slice, ...], layout: Layout, procedure: Procedure) -> tuple[slice, ...]:
+    """A part of the image which, laid out by `Layout.part`, has the image's clusters in `box`."""
+    grid = layout.pixels
+    if procedure.global_rules:
+        return tuple(slice(0, side) for side in grid.shape)
+    cell, block = np.array(grid.cell), np.multiply(grid.cell, layout.block)
+    rounding = 2 * np.array(layout.stride)
+    travel = grid.lengths(procedure.max_travel) + rounding
+    window = grid.lengths(WINDOW) + rounding
+    # A label comes from a mode, and that from a seed. A late seed is drawn from a whole cell's
+    # labels, and an early one depends on its whole block.
+    searches = contests(layout, procedure)
+    to_seeds = TILE + travel + grid.lengths(searches[-1].reach)
+    for contest in searches:
+        if contest.then_seed:
+            to_seeds += cell + TILE + travel + grid.lengths(contest.reach)
+    starts = ([side.start for side in box] - to_seeds) // block * block - travel - window
+    stops = -(-([side.stop for side in box] + to_seeds) // block) * block + travel + window
+    starts, stops = np.maximum(starts // cell * cell, 0), np.minimum(stops, grid.shape)
+    return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
