@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Buffer, Ints, pack
 
@@ -61,6 +62,10 @@ class Grid:
             (*(1 / bandwidth for bandwidth in self.bandwidth), self.range2),
         )
 
+    def label_rows(self, stored: Ints) -> Ints:
+        """Stored labels as (depth, height, pitch)."""
+        return stored[: self.rows * self.pitch].reshape(*self.shape[:2], self.pitch)
+
     def lengths(self, bandwidths: float, per_sample: int = 1) -> PerAxis:
         """A distance along each axis, rounded up, and no longer than the grid."""
         return tuple(
@@ -82,7 +87,7 @@ class Grid:
     def cells_spanned(self, lengths: PerAxis) -> PerAxis:
         return tuple(-(-length // cell) for length, cell in zip(lengths, self.cell, strict=True))
 
-    def around(self, cells: Ints, reach: PerAxis) -> np.typing.NDArray[np.bool_]:
+    def around(self, cells: Ints, reach: PerAxis) -> NDArray[np.bool_]:
         """Which cells are at most `reach` cells from one of `cells` along every axis."""
         near = np.zeros(self.cells, bool)
         near.ravel()[cells] = True

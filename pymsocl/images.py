@@ -38,8 +38,8 @@ def check_image(image: ArrayLike) -> NDArray[np.uint8]:
     check_size(*array.shape[:2])
     if array.shape[2:] == (4,) and array[..., 3].min() < 255:
         raise ValueError(
-            "the image has transparent pixels, or a fourth band of data; only RGB and grey are"
-            " supported, such as image[..., :3]"
+            "the image has transparent pixels or a fourth band; only opaque RGB and grey are"
+            " supported, so drop that band first"
         )
     return array
 

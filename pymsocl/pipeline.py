@@ -6,31 +6,34 @@ from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Ints
 from pymsocl.clustering import find_clusters
-from pymsocl.features import colour_map, make_features
-from pymsocl.grid import AXES
-from pymsocl.layout import lay_out
+from pymsocl.features import ColourMap, colour_map, make_features
+from pymsocl.grid import AXES, PerAxis
+from pymsocl.layout import Layout, lay_out
 from pymsocl.merging import merge_clusters
 from pymsocl.regions import connected_regions, unconnected_regions
 from pymsocl.settings import Settings
 from pymsocl.timing import Stopwatch
 
 
+def plan(shape: PerAxis, bands: int, settings: Settings) -> tuple[ColourMap, Layout]:
+    colours = colour_map(bands, settings.range_bandwidth)
+    bandwidth = (settings.spatial_bandwidth,) * AXES
+    return colours, lay_out(shape, bands, bandwidth, colours.range2, settings.procedure)
+
+
 def label_volume(
     backend: Backend, volume: NDArray[Any], settings: Settings, threads: int, stopwatch: Stopwatch
 ) -> tuple[Ints, int]:
     """The labels of a (z, y, x, band) array, and their count."""
-    shape, bands = volume.shape[:AXES], volume.shape[AXES]
+    shape = volume.shape[:AXES]
     with stopwatch.stage("sampling"):
-        colours = colour_map(bands, settings.range_bandwidth)
-        bandwidth = (settings.spatial_bandwidth,) * AXES
-        layout = lay_out(shape, bands, bandwidth, colours.range2, settings.procedure)
+        colours, layout = plan(shape, volume.shape[AXES], settings)
         pixels = make_features(backend, volume, colours, layout.pixels)
     clusters = find_clusters(backend, pixels, layout, settings, stopwatch)
     with stopwatch.stage("merging"):
         del pixels  # the features make room for the labels
         region_of, sizes = merge_clusters(backend, clusters)
-        grid = clusters.grid
-        rows = backend.download(clusters.labels)[: grid.rows * grid.pitch].reshape(*shape[:2], -1)
+        rows = clusters.grid.label_rows(backend.download(clusters.labels))
         if not settings.connected:
             return unconnected_regions(rows, shape, region_of, sizes, threads)
         return connected_regions(

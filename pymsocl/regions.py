@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymsocl._cpu import painting
 from pymsocl._cpu.graph import RegionGraph
@@ -70,7 +71,7 @@ def connected_regions(
 
 def _seams(
     pieces: Ints, offsets: Ints, patch: PerAxis, clusters: Ints, region_of: Ints
-) -> Iterator[tuple[Ints, np.typing.NDArray[np.bool_]]]:
+) -> Iterator[tuple[Ints, NDArray[np.bool_]]]:
     """Along each axis: the pairs of pieces that meet across seams, and which are of one region."""
     for axis, step in enumerate(patch):
         if pieces.shape[axis] <= step:

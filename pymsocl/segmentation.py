@@ -63,12 +63,13 @@ def segment(
         max_iter=max_iter,
         seed=seed,
     )
-    cores = resolve_threads(threads)
+    pixels = array.shape[0] * array.shape[1]
+    cores = resolve_threads(threads, pixels)
     volume = as_volume(array)
     (labels, n_regions), used = run_on(
         device,
         lambda backend: label_volume(backend, volume, settings, cores, stopwatch),
-        cpu_seconds=_core_seconds(array.shape[0] * array.shape[1], settings) / cores,
+        cpu_seconds=_core_seconds(pixels, settings) / cores,
         bands=volume.shape[-1],
         threads=cores,
         stopwatch=stopwatch,

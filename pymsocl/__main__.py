@@ -1,0 +1,5 @@
+import sys
+
+from pymsocl.cli import main
+
+sys.exit(main())

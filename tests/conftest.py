@@ -1,0 +1,70 @@
+import os
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+
+import pymsocl
+from pymsocl._cpu import processor
+from pymsocl.backend_cpu import CpuBackend
+from pymsocl.timing import Stopwatch
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+PHOTOS = (
+    *("canyon", "courtyard", "dandelions", "dunes", "hill_sunset"),
+    *("lake", "night_bridge", "sky_cables", "spices", "tea_gardens"),
+)
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """The best OpenCL device."""
+    found = pymsocl.devices()[1:]
+    if not found:
+        if os.environ.get("PYMSOCL_REQUIRE_OPENCL"):
+            pytest.fail("PYMSOCL_REQUIRE_OPENCL is set, and there is no OpenCL device")
+        pytest.skip("there is no OpenCL device")
+    return found[0]
+
+
+@pytest.fixture(params=["avx512", "avx2", "baseline", "opencl-cpu-shape", "opencl-gpu-shape"])
+def make_backend(request):
+    """Each build of the loops, for a band count. Its fresh memory is full of garbage."""
+    if request.param.startswith("opencl"):
+        index = request.getfixturevalue("opencl").index
+        from pymsocl import backend_opencl as adapter
+
+        device = adapter.find_devices()[index]
+        shape = adapter.CPU_SHAPE
+        if request.param == "opencl-gpu-shape":
+            shape = adapter.gpu_shape(device.max_work_group_size)
+        return lambda bands: littered(adapter.OpenCLBackend(device, bands, Stopwatch(), shape))
+    if request.param not in processor.instruction_sets():
+        pytest.skip(f"this processor has no {request.param}")
+    return lambda bands: littered(CpuBackend(3, request.param))
+
+
+def littered(backend):
+    rng = np.random.default_rng(0)
+
+    def empty(size, dtype):
+        limits = np.iinfo(dtype)
+        return backend.upload(rng.integers(limits.min, limits.max, size, dtype))
+
+    backend.empty = empty
+    return backend
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("../shared/data is absent")
+    return DATA
+
+
+@pytest.fixture(scope="session", params=PHOTOS)
+def photo(request, data):
+    image = iio.imread(data / "photos" / f"{request.param}.jpg")
+    image.flags.writeable = False
+    return image

@@ -1,0 +1,136 @@
+"""Varga and Karacs's equations, slowly and plainly, in float64. It uses nothing of pymsocl's.
+
+Features are (z, y, x, band) in levels. A point is (z, y, x) in samples and then its bands.
+"""
+
+import itertools
+from collections import defaultdict
+
+import numpy as np
+from scipy import ndimage
+
+
+def features(volume):
+    """Section 4.3: Y/2, Cb and Cr; any other band count is taken as luma."""
+    volume = volume.astype(float)
+    if volume.shape[-1] != 3:
+        return volume / 2
+    red, green, blue = np.moveaxis(volume, -1, 0)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    return np.stack([luma / 2, 0.564334 * (blue - luma), 0.713267 * (red - luma)], axis=-1)
+
+
+def joint(colours):
+    """Every sample as a point."""
+    positions = np.moveaxis(np.indices(colours.shape[:3]), 0, -1)
+    return np.concatenate([positions, colours], axis=-1)
+
+
+def distances2(points, point, hs, hr):
+    """Squared, in space and in colour, each in its bandwidths."""
+    offsets = points - point
+    return ((offsets[..., :3] / hs) ** 2).sum(-1), ((offsets[..., 3:] / hr) ** 2).sum(-1)
+
+
+def mean_shift(points, point, hs, hr):
+    """Eq. 2, with each Gaussian cut at 0.1."""
+    space, colour = distances2(points, point, hs, hr)
+    spatial, ranged = np.exp(-space), np.exp(-colour / 2)
+    weights = np.where((spatial > 0.1) & (ranged > 0.1), spatial * ranged, 0)
+    if not weights.any():
+        return point
+    return np.tensordot(weights, points, weights.ndim) / weights.sum()
+
+
+def climb(points, seed, hs, hr, max_steps=40):
+    """The path from `seed` until Eq. 3 holds."""
+    path = [seed]
+    for _ in range(max_steps):
+        path.append(mean_shift(points, path[-1], hs, hr))
+        if sum(distances2(path[-1], path[-2], hs, hr)) < 0.02**2:
+            break
+    return np.array(path)
+
+
+def cover(points, paths, hs, hr):
+    """Eq. 4 and 5: the index of each sample's path, or -1."""
+    owners, best = np.full(points.shape[:3], -1), np.full(points.shape[:3], np.inf)
+    for index, path in enumerate(paths):
+        covered = np.zeros(points.shape[:3], bool)
+        for point in path:
+            space, colour = distances2(points, point, hs, hr)
+            covered |= (space < 1) & (colour < 1)
+        to_mode = distances2(points, path[-1], hs, hr)[1]
+        wins = covered & (to_mode < best - 1e-9)
+        owners[wins], best[wins] = index, to_mode[wins]
+    return owners
+
+
+def mode_costs(points, modes, hs, hr, distance_cost):
+    """Section 3.2: how far each mode (first axis) is from each sample in the joint space."""
+    each = (distances2(points, mode, hs, hr) for mode in modes)
+    return np.array([distance_cost * space + colour for space, colour in each])
+
+
+def touching(labels, diagonals):
+    """The pairs of labels that meet, lower first."""
+    pairs = set()
+    for offset in itertools.product((-1, 0, 1), repeat=3):
+        if diagonals or np.abs(offset).sum() == 1:
+            spans = list(zip(offset, labels.shape, strict=True))
+            here = labels[tuple(slice(max(-step, 0), side - max(step, 0)) for step, side in spans)]
+            there = labels[tuple(slice(max(step, 0), side - max(-step, 0)) for step, side in spans)]
+            lower = here < there
+            pairs |= set(zip(here[lower].tolist(), there[lower].tolist(), strict=True))
+    return pairs
+
+
+def join_nearest(labels, colours, diagonals, wants):
+    """Each region for which wants(size, distance) holds joins its nearest neighbour, in rounds.
+
+    A region's colour is the mean of `colours` over it, which is Eq. 7.
+    """
+    while True:
+        names = np.unique(labels)
+        sizes = np.bincount(labels.ravel())
+        sums = np.array([np.bincount(labels.ravel(), band.ravel()) for band in colours]).T
+        means = sums / np.maximum(sizes, 1)[:, None]
+        neighbours = defaultdict(list)
+        for a, b in touching(labels, diagonals):
+            distance = np.linalg.norm(means[a] - means[b])
+            neighbours[a].append((distance, b))
+            neighbours[b].append((distance, a))
+        groups = np.arange(names.max() + 1)
+        for name, options in neighbours.items():
+            distance, nearest = min(options)
+            if wants(sizes[name], distance):
+                low, high = sorted((groups[name], groups[nearest]))
+                groups[groups == high] = low
+        if (groups[names] == names).all():
+            return labels
+        labels = groups[labels]
+
+
+def merge(clusters, mode_colours, hr):
+    """Section 3.3: C1, C2 and Eq. 7, until no pair qualifies."""
+    colours = np.moveaxis(mode_colours[clusters], -1, 0)
+    return join_nearest(clusters, colours, True, lambda _, distance: distance < hr)
+
+
+def absorb(pieces, pixel_colours, min_size):
+    colours = np.moveaxis(pixel_colours, -1, 0)
+    return join_nearest(pieces, colours, False, lambda size, _: size < min_size)
+
+
+def pieces(labels):
+    """Face-connected pieces, in raster order."""
+    numbers = np.zeros(labels.shape, int)
+    for name in np.unique(labels):
+        found = ndimage.label(labels == name)[0]
+        numbers[found > 0] = found[found > 0] + numbers.max()
+    return in_raster_order(numbers)
+
+
+def in_raster_order(labels):
+    _, firsts, inverse = np.unique(labels.ravel(), return_index=True, return_inverse=True)
+    return (firsts.argsort().argsort()[inverse] + 1).reshape(labels.shape)

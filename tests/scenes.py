@@ -1,0 +1,65 @@
+"""Made-up images with known contents, for the tests and for bench/."""
+
+import numpy as np
+
+
+def patchwork(shape, bands=3, seed=0, patches=12, noise=3.0):
+    """Shaded, noisy patches in a (z, y, x, band) volume; a 2-D shape gives one slice."""
+    rng = np.random.default_rng(seed)
+    shape = (1, *shape)[-3:]
+    positions = np.moveaxis(np.indices(shape), 0, -1)
+    centres = rng.uniform(0, shape, (patches, 3))
+    nearest = np.argmin([((positions - centre) ** 2).sum(-1) for centre in centres], axis=0)
+    shading = positions @ rng.normal(0, 15 / max(shape), (3, bands))
+    values = rng.uniform(30, 225, (patches, bands))[nearest] + shading
+    return np.clip(rng.normal(values, noise), 0, 255).round().astype(np.uint8)
+
+
+def known_shapes(seed=0, step=(60, 60, 60), height=3264, width=4896):
+    """Shapes that differ from their surroundings by `step`, under noise of sigma 4; and the truth."""
+    rng = np.random.default_rng(seed)
+    y, x = np.ogrid[0 : 2 : height * 1j, 0 : 3 : width * 1j]
+    y, x = np.float32(y + rng.uniform(-0.03, 0.03)), np.float32(x + rng.uniform(-0.03, 0.03))
+    ring = np.hypot(y - 1.45, x - 1.5)
+    shapes = [
+        np.hypot(y - 0.5, x - 0.5) < 0.35,
+        (abs(y - 0.5) < 0.3) & (abs(x - 1.5) < 0.4),
+        abs(y - 0.5) + 0.9 * abs(x - 2.5) < 0.33,
+        (y < 1.85) & (3 * abs(x - 0.5) < y - 1.05),
+        ring < 0.4,
+        ring < 0.2,
+        (abs(y - 1.45 - 0.2 * np.sin(14 * x)) < 0.1) & (abs(x - 2.5) < 0.4),
+    ]
+    truth = np.zeros((height, width), np.uint8)
+    for number, inside in enumerate(shapes, 1):
+        truth[inside] = number
+    colours = np.float32(120 + np.outer([0, 1, -1, 1, -1, 1, 0, -1], step))
+    image = rng.standard_normal((height, width, 3), np.float32) * 4 + colours[truth]
+    return image.round().astype(np.uint8), truth
+
+
+def line_across(shape, rng, angle):
+    """The pixels of a line 4 pixels wide through the middle 90% of the image."""
+    rows, columns = (np.arange(side) - rng.uniform(0.05, 0.95) * side for side in shape)
+    distance = np.add.outer(np.float32(rows * np.cos(angle)), np.float32(columns * np.sin(angle)))
+    return (distance >= -2) & (distance < 2)
+
+
+def square_within(shape, rng, side=80):
+    inside = np.zeros(shape, bool)
+    top, left = (rng.integers(length - side + 1) for length in shape)
+    inside[top : top + side, left : left + side] = True
+    return inside
+
+
+def is_one_region(labels, inside):
+    return np.array_equal(labels == labels[inside][0], inside)
+
+
+def noise(height=3264, width=4896):
+    return np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+
+
+def checkerboard(height=3264, width=4896):
+    rows, columns = (np.arange(side).astype(np.uint8) for side in (height, width))
+    return np.repeat((np.add.outer(rows, columns) % 2 * 255)[..., None], 3, axis=2)
