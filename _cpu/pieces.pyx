@@ -68,7 +68,7 @@ cdef inline int encode_row(
     cdef int *run_regions = work.run_regions
     cdef const int *region_of = job.region_of
     cdef const int *colours = job.colours
-    cdef int64_t i, keep, cluster, end, x = 0, start = 0
+    cdef int64_t i, keep, cluster, end, length, x = 0, start = 0
     cdef int region, previous = -1
     cdef uint64_t ends
     for i in range(1 + bands):
@@ -86,9 +86,10 @@ cdef inline int encode_row(
             run += region != previous
             run_ends[run] = <int>end
             run_regions[run] = region
-            totals[0] = (totals[0] & keep) + end - start
+            length = end - start
+            totals[0] = (totals[0] & keep) + length
             for i in range(bands):
-                totals[1 + i] = (totals[1 + i] & keep) + (end - start) * colours[cluster * bands + i]
+                totals[1 + i] = (totals[1 + i] & keep) + length * colours[cluster * bands + i]
             for i in range(1 + bands):
                 all_totals[run * (1 + bands) + i] = totals[i]
             previous = region

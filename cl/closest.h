@@ -110,7 +110,8 @@ INLINE int assign_rows(const int bands, Strip *strip, const Grid *grid, const Co
     }
     const float ceiling = least_float(worst) * BOUND_SLACK;
     EACH_BATCH_OF_MODES(first, end) {
-        const vfloat best = cost_bound(bands, strip, grid, contest, modes + first, end - first, false);
+        const vfloat best =
+            cost_bound(bands, strip, grid, contest, modes + first, end - first, false);
         unsigned rivals = lane_bits((best < NO_LIMIT) & (best <= ceiling));
         for (; rivals; rivals &= rivals - 1)
             offer_mode(bands, strip, grid, contest, modes + first + lowest_bit(rivals));

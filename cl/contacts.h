@@ -1,5 +1,6 @@
 /* What merging needs from the pixels: the size of each cluster, and which clusters touch
-   (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume). A task is a box in one slice. */
+   (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume).
+   A task is a box in one slice. */
 
 #define BOX_HEIGHT 32
 #define BOX_WIDTH 1024

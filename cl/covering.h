@@ -29,7 +29,8 @@ INLINE bool near_colours(const int bands, const Strip *strip, const Grid *grid,
     float gap2 = 0.0f;
     UNROLL
     for (int band = 0; band < min(bands, HELD_BANDS); band++) {
-        const int gap = max(strip->lowest[band] - colour[band], colour[band] - strip->highest[band]);
+        const int value = colour[band];
+        const int gap = max(strip->lowest[band] - value, value - strip->highest[band]);
         gap2 += SQUARE((float)max(gap, 0));
     }
     return gap2 < grid->range2;
@@ -52,14 +53,16 @@ INLINE void cover_by_path(const int bands, Strip *strip, const Grid *grid, const
         const vfloat dx = to_float((LANE + strip->x) * SUBSTEPS - point[X]) * grid->scale[X];
         const vfloat across = SQUARE(dx) + SQUARE(dz);
         EACH_OPEN_ROW(strip, row) {
-            const float dy = (float)((strip->first[Y] + row) * SUBSTEPS - point[Y]) * grid->scale[Y];
+            const int y = strip->first[Y] + row;
+            const float dy = (float)(y * SUBSTEPS - point[Y]) * grid->scale[Y];
             covered[row] |= (across + SQUARE(dy) < (float)SQUARE(SUBSTEPS)) &
                             (colour_distance2(bands, strip, grid, row, colour) < grid->range2);
         }
     }
     if (!reached) return;
+    global const int *mode = path + (length - 1) * size;
     UNROLL
-    for (int band = 0; band < bands; band++) colour[band] = (float)path[length * size - bands + band];
+    for (int band = 0; band < bands; band++) colour[band] = (float)mode[AXES + band];
     EACH_OPEN_ROW(strip, row) {
         const vfloat cost = colour_distance2(bands, strip, grid, row, colour);
         offer(strip, row, choose_float(covered[row], cost, floats(NO_LIMIT)), label);
@@ -81,7 +84,8 @@ INLINE void cover_strip(const int bands, const i64 task, const int column, const
         const int cell = strip.cell[axis], reach = cover->cell_reach[axis];
         const int in_block = (cell + grid->origin[axis] / grid->cell[axis]) % cover->block[axis];
         low[axis] = max(cell - min(reach, in_block), 0);
-        high[axis] = min(cell + min(reach, cover->block[axis] - 1 - in_block), grid->cells[axis] - 1);
+        const int after = min(cover->block[axis] - in_block, grid->cells[axis] - cell) - 1;
+        high[axis] = cell + min(reach, after);
     }
     const int size = AXES + bands;
     for (int z = low[Z]; z <= high[Z]; z++)

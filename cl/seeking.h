@@ -80,8 +80,8 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
             const vfloat offset = to_float(offsets[band]);
             distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
         }
-        const vfloat u =
-            across + (LANES > 1 ? floats(row_terms[y - top]) : spatial_term(grid, point, Y, ints(y)));
+        const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
+                                             : spatial_term(grid, point, Y, ints(y)));
         const vint inside = (u < space_cut) & (distance2 < range_cut);
         const vint weight = choose(inside, gaussian(u + distance2 * range_scale), ints(0));
         weights += weight;
@@ -105,7 +105,8 @@ INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
         low[axis] = max(point[axis] - climb->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
-        high[axis] = min((point[axis] + climb->window[axis]) >> SUBSTEP_BITS, grid->shape[axis] - 1);
+        high[axis] = (point[axis] + climb->window[axis]) >> SUBSTEP_BITS;
+        high[axis] = min(high[axis], grid->shape[axis] - 1);
     }
     const int weight_at = AXES + bands;
     vlong totals[AXES + MAX_BANDS + 1];
@@ -186,7 +187,8 @@ INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
         if (MEMBER == 0) {
             UNROLL
             for (int i = 0; i < size; i++) kept[i] = path[max(length - 2, 0) * size + i];
-            const bool spaced = separation2(bands, grid, climb, kept, point) >= climb->path_spacing2;
+            const bool spaced =
+                separation2(bands, grid, climb, kept, point) >= climb->path_spacing2;
             if (length == 1 || (spaced && length < climb->path_capacity)) length++;
             UNROLL
             for (int i = 0; i < size; i++) path[(length - 1) * size + i] = next[i];

@@ -11,7 +11,13 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Buffer: TypeAlias = Any
 """A flat array in a backend's own memory, which only that backend may look into."""
 Loop: TypeAlias = Literal[
-    "make_features", "make_lattice", "draw_seeds", "seek", "cover", "assign_closest", "find_contacts"
+    "make_features",
+    "make_lattice",
+    "draw_seeds",
+    "seek",
+    "cover",
+    "assign_closest",
+    "find_contacts",
 ]
 
 

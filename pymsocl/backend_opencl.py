@@ -105,7 +105,8 @@ def build(device: cl.Device, bands: int, shape: Shape) -> Program:
         # Some drivers log even a clean build.
         warnings.simplefilter("ignore", cl.CompilerWarning)
         # Drivers cache their own builds; pyopencl's cache fails where it cannot write.
-        built = cl.Program(context, source()).build(build_options(bands, shape), cache_dir=False)
+        options = build_options(bands, shape)
+        built = cl.Program(context, source()).build(options, cache_dir=False)  # type: ignore[arg-type]
     kernels = {kernel.function_name: kernel for kernel in built.all_kernels()}
     largest_group = min(
         kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
@@ -157,7 +158,7 @@ class OpenCLBackend:
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         flat = array.ravel()
-        flags = cl.mem_flags.USE_HOST_PTR if self._on_host else cl.mem_flags.COPY_HOST_PTR
+        flags: int = cl.mem_flags.USE_HOST_PTR if self._on_host else cl.mem_flags.COPY_HOST_PTR
         flags |= cl.mem_flags.READ_WRITE if flat.flags.writeable else cl.mem_flags.READ_ONLY
         with self._stopwatch.stage("transfer"), self._reporting("allocate memory"):
             memory = cl.Buffer(self._program.context, flags, hostbuf=flat)

@@ -36,11 +36,12 @@ def landscape() -> NDArray[np.uint8]:
     shading = Image.fromarray(rng.integers(0, 14, (40, 60), np.uint8)).resize((WIDTH, HEIGHT))
     grain = rng.integers(0, 14, (HEIGHT, WIDTH, 3), np.uint8)
     grain += np.asarray(shading)[..., np.newaxis] // 2
-    return np.maximum(np.asarray(picture), grain) - grain
+    return np.asarray(np.maximum(np.asarray(picture), grain) - grain)
 
 
 def before_and_after(image: NDArray[np.uint8], result: Segmentation) -> NDArray[np.uint8]:
     outlined = result.mean_image()
     edges = result.boundaries()
     outlined[edges | np.roll(edges, 2, axis=0) | np.roll(edges, 2, axis=1)] = 0
-    return np.hstack([Image.fromarray(half).reduce(PREVIEW_SHRINK) for half in (image, outlined)])
+    halves = (Image.fromarray(half).reduce(PREVIEW_SHRINK) for half in (image, outlined))
+    return np.hstack([np.asarray(half) for half in halves])

@@ -38,7 +38,8 @@ class FileError(Exception):
 def read_picture(path: Path) -> NDArray[np.uint8]:
     """An upright 8-bit grey or RGB image."""
     try:
-        with Image.open(path) as picture:
+        # Given a name, Pillow maps a plain TIFF into memory, and garbles it if it is turned.
+        with path.open("rb") as stream, Image.open(stream) as picture:
             check_size(picture.height, picture.width)
             # Pillow would clip or cut deep samples without a word.
             if picture.mode[0] in "IF" or re.search(";16[BLN]", str(picture.tile)):
@@ -48,12 +49,14 @@ def read_picture(path: Path) -> NDArray[np.uint8]:
                 raise ValueError("it has several frames, and only still images are supported")
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.has_transparency_data:
-                check_image(picture.convert("RGBA"))
+                check_image(np.asarray(picture.convert("RGBA")))
             mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
             picture.info.pop("transparency", None)
-            return check_image(picture if picture.mode == mode else picture.convert(mode))
+            return np.asarray(picture if picture.mode == mode else picture.convert(mode))
     except UnidentifiedImageError as error:
-        raise FileError(f"cannot read {path}: it is damaged, or not a known image format") from error
+        raise FileError(
+            f"cannot read {path}: it is damaged, or not a known image format"
+        ) from error
     except (OSError, ValueError, SyntaxError) as error:
         raise FileError(f"cannot read {path}: {_cause(error)}") from error
 

@@ -39,19 +39,19 @@ class Layout:
                 self.pixels.cells, self.pixels.origin, self.pixels.cell, self.block, strict=True
             )
         )
-        return np.add.outer(np.add.outer(z * (y[-1] + 1), y) * (x[-1] + 1), x).ravel()
+        return np.ravel_multi_index(np.ix_(z, y, x), (z[-1] + 1, y[-1] + 1, x[-1] + 1)).ravel()
 
     def to_lattice(self, pixels: Ints) -> Ints:
         """Pixel indices as substeps. A sample counts as lying at the centre of its box."""
         stride = np.array(self.stride)
         substeps = (2 * pixels.astype(np.int64) + 1 - stride) * SUBSTEPS // (2 * stride)
-        return substeps.astype(np.int32)
+        return np.asarray(substeps, np.int32)
 
     def to_pixels(self, substeps: Ints) -> Ints:
         if max(self.stride) == 1:
             return (substeps + SUBSTEPS // 2) // SUBSTEPS
         pixels = (substeps + SUBSTEPS // 2) * np.array(self.stride) // SUBSTEPS
-        return np.minimum(pixels, np.array(self.pixels.shape) - 1).astype(np.int32)
+        return np.asarray(np.minimum(pixels, np.array(self.pixels.shape) - 1), np.int32)
 
     def part(self, box: tuple[slice, ...]) -> "Layout":
         """The layout of a box of the image that starts on a cell's corner."""

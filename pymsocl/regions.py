@@ -38,7 +38,7 @@ def connected_regions(
     Regions are numbered in raster order.
     """
     patch = IMAGE_PATCH if shape[0] == 1 else VOLUME_PATCH
-    corners = np.stack(np.mgrid[tuple(map(slice, (0,) * AXES, shape, patch))], axis=-1)
+    corners = np.moveaxis(np.mgrid[tuple(map(slice, (0,) * AXES, shape, patch))], 0, -1)
     boxes = np.concatenate([corners, np.minimum(corners + patch, shape)], axis=-1, dtype=np.int32)
     labels = np.empty(shape, np.int32)
     offsets, totals, first_pixels, edges = split_patches(
@@ -52,7 +52,7 @@ def connected_regions(
     )
     offsets = offsets.reshape(corners.shape[:AXES])
 
-    links, contacts = [np.empty((0, 2), np.int32)], [edges]
+    links, contacts = [edges[:0]], [edges]
     for pairs, same in _seams(labels, offsets, patch, clusters[..., : shape[2]], region_of):
         links.append(pairs[same])
         contacts.append(pairs[~same])

@@ -76,7 +76,13 @@ def segment(
     )
     own_image = snapshot(array, cores)
     return Segmentation(
-        np.asarray(labels[0], np.int32), n_regions, used, settings, stopwatch.read(), own_image, cores
+        np.asarray(labels[0], np.int32),
+        n_regions,
+        used,
+        settings,
+        stopwatch.read(),
+        own_image,
+        cores,
     )
 
 

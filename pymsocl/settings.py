@@ -69,8 +69,8 @@ def resolve_settings(
         defaults.spatial_bandwidth if spatial_bandwidth is None else spatial_bandwidth, max(shape)
     )
     if min_size is None:
-        usual = min(spatial, MAX_INT) ** 2 / 4
-        min_size = 1 if defaults.procedure == PUBLISHED else min(math.ceil(usual), MAX_INT)
+        usual = math.prod(min(max(spatial / 2, 1), side) for side in shape)
+        min_size = 1 if defaults.procedure == PUBLISHED else math.ceil(usual)
     if kernels_per_round is not None:
         kernels_per_round = whole_number("kernels_per_round", kernels_per_round, 1)
     return Settings(

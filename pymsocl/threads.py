@@ -19,7 +19,9 @@ def resolve_threads(threads: int | None, pixels: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     limit = int(asked) if asked.isdecimal() else 0
-    return min(cores or 1, _container_cores(), limit or MAX_THREADS, 1 + pixels // PIXELS_PER_THREAD)
+    return min(
+        cores or 1, _container_cores(), limit or MAX_THREADS, 1 + pixels // PIXELS_PER_THREAD
+    )
 
 
 @functools.cache

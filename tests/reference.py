@@ -134,3 +134,11 @@ def pieces(labels):
 def in_raster_order(labels):
     _, firsts, inverse = np.unique(labels.ravel(), return_index=True, return_inverse=True)
     return (firsts.argsort().argsort()[inverse] + 1).reshape(labels.shape)
+
+
+def count_pieces(joined_across, joined_down):
+    """Connected pieces of an image, given which neighbours in a row and in a column are joined."""
+    height, width = len(joined_across), joined_down.shape[1]
+    spread = np.zeros((2 * height - 1, 2 * width - 1), bool)
+    spread[::2, ::2], spread[::2, 1::2], spread[1::2, ::2] = True, joined_across, joined_down
+    return ndimage.label(spread)[1]

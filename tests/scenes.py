@@ -16,7 +16,7 @@ def patchwork(shape, bands=3, seed=0, patches=12, noise=3.0):
 
 
 def known_shapes(seed=0, step=(60, 60, 60), height=3264, width=4896):
-    """Shapes that differ from their surroundings by `step`, under noise of sigma 4; and the truth."""
+    """Shapes `step` away from their surroundings, under noise of sigma 4; and the truth."""
     rng = np.random.default_rng(seed)
     y, x = np.ogrid[0 : 2 : height * 1j, 0 : 3 : width * 1j]
     y, x = np.float32(y + rng.uniform(-0.03, 0.03)), np.float32(x + rng.uniform(-0.03, 0.03))

@@ -65,7 +65,9 @@ def assign(stage, positions, colours, contests):
             stage.backend, stage.pixels, modes, stage.all_cells, contest, procedure
         )
     points = np.column_stack([positions, colours])
-    costs = reference.mode_costs(stage.points(), points, stage.hs, stage.hr, procedure.distance_cost)
+    costs = reference.mode_costs(
+        stage.points(), points, stage.hs, stage.hr, procedure.distance_cost
+    )
     return stage.labels(), costs, left
 
 
@@ -92,8 +94,10 @@ def test_the_papers_leftovers_go_to_the_closest_mode_of_all(
 
 
 @pytest.mark.parametrize("share_open", [0.03, 1.0])
-def test_a_pixel_takes_the_closest_mode_that_fits_within_reach_of_its_tile(make_backend, share_open):
-    stage = Stage(make_backend, patchwork((96, 112), noise=8), spatial_bandwidth=7.9)
+def test_a_pixel_takes_the_closest_mode_that_fits_within_reach_of_its_tile(
+    make_backend, share_open
+):
+    stage = Stage(make_backend, patchwork((96, 112), noise=16), spatial_bandwidth=7.9)
     was_open = np.random.default_rng(0).random(stage.grid.shape) < share_open
     stage.set_labels(np.where(was_open, OPEN, 7))
     positions, colours = stage.random_pixels(150)

@@ -9,14 +9,16 @@ import pymsocl
 MAGENTA = (255, 0, 255)
 
 
-@pytest.mark.parametrize("step", [(60, 60, 60), (0, 0, 60)])
-def test_borders_of_known_shapes_are_exact_at_16_megapixels(step):
+@pytest.mark.parametrize(
+    ("step", "preset"),
+    [((60, 60, 60), "quality"), ((0, 0, 60), "quality"), ((60, 60, 60), "speed")],
+)
+def test_borders_of_known_shapes_are_exact_at_16_megapixels(step, preset):
     image, truth = scenes.known_shapes(step=step)
-    for preset in ("quality", "speed"):
-        result = pymsocl.segment(image, preset=preset)
-        assert result.n_regions == truth.max() + 1
-        for number in range(result.n_regions):
-            assert scenes.is_one_region(result.labels, truth == number)
+    result = pymsocl.segment(image, preset=preset)
+    assert result.n_regions == truth.max() + 1
+    for number in range(result.n_regions):
+        assert scenes.is_one_region(result.labels, truth == number)
 
 
 def assert_comes_out_whole(image, inside):

@@ -63,7 +63,7 @@ def test_labels_are_those_of_this_release_on_every_machine():
     digest = hashlib.sha256()
     for options in OPTIONS:
         digest.update(pymsocl.segment(image, device="cpu", **options).labels.astype("<i4"))
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "35aaff00b107274c"
 
 
 @pytest.mark.parametrize("options", [*OPTIONS[:4], {"spatial_bandwidth": 8}], ids=str)
@@ -84,7 +84,9 @@ def assert_part_has_the_clusters_of_the_whole(volume, corner, make_backend=on_cp
     part = with_halo(box, whole.layout, whole.settings.procedure)
     assert volume[part].size < volume.size / 2
     tile = Stage(make_backend, volume, part, **options)
-    inner = tuple(slice(b.start - p.start, b.stop - p.start) for b, p in zip(box, part, strict=True))
+    inner = tuple(
+        slice(b.start - p.start, b.stop - p.start) for b, p in zip(box, part, strict=True)
+    )
     colours, tile_colours = whole.clusters().colours, tile.clusters().colours
     labels, tile_labels = whole.labels()[box], tile.labels()[inner]
     assert np.array_equal(colours[labels], tile_colours[tile_labels])

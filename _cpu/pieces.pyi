@@ -1,0 +1,11 @@
+from pymsocl.backend import Ints
+
+def split_patches(
+    clusters: Ints,
+    region_of: Ints,
+    colours: Ints,
+    boxes: Ints,
+    speck_size: int,
+    pieces: Ints,
+    threads: int,
+) -> tuple[Ints, Ints, Ints, Ints]: ...
