@@ -25,6 +25,7 @@
 #define TEAM_Y 1
 #define TEAM 1
 #define MEMBER 0
+#define UNSHARED restrict
 #define global
 #define local
 #define fetch_ahead __builtin_prefetch
@@ -126,6 +127,7 @@ INLINE float least_float(const vfloat v) { return ((vfloat)ints(least_lane((vint
 #define compare_and_swap __sync_val_compare_and_swap
 #define peek(word) __atomic_load_n(word, __ATOMIC_RELAXED)
 
+#define await_team()
 #define pool(values, count, maxima, scratch) ((void)(scratch))
 
 /* Calls a loop with a constant band count where there is a usual one, so that it unrolls. */

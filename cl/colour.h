@@ -11,9 +11,9 @@ INLINE void pad_row(const int bands, const Grid *grid, global short *features, g
 
 /* `transform` has a row for each band: a weight for each channel, and then an offset. */
 INLINE void make_features_row(const int bands, const i64 row, const Grid *grid,
-                              global const unsigned char *restrict image,
-                              global const int *restrict transform,
-                              global short *restrict features, global int *restrict labels) {
+                              global const unsigned char *UNSHARED image,
+                              global const int *UNSHARED transform,
+                              global short *UNSHARED features, global int *UNSHARED labels) {
     const int width = grid->shape[X], pitch = grid->pitch;
     image += row * width * bands;
     features += row * bands * pitch;

@@ -8,8 +8,9 @@
 #define STRIP_TASK ((i64)get_global_id(0) / (TILE / LANES))
 #define STRIP_COLUMN ((int)(get_global_id(0) % (TILE / LANES)) * LANES)
 
-TEAM_KERNEL make_features(const Grid grid, global const uchar *image, global const int *transform,
-                          global short *features, global int *labels) {
+TEAM_KERNEL make_features(const Grid grid, global const uchar *restrict image,
+                          global const int *restrict transform, global short *restrict features,
+                          global int *restrict labels) {
     make_features_row(BANDS, TASK, &grid, image, transform, features, labels);
 }
 

@@ -14,6 +14,7 @@
 #define MAX_BANDS BANDS
 #define TEAM (TEAM_X * TEAM_Y)
 #define MEMBER ((int)get_local_id(0))
+#define UNSHARED /* kernels say `restrict` themselves: Oclgrind cannot inline it */
 #define fetch_ahead(address)
 #define keep_in_memory(array)
 
@@ -92,6 +93,9 @@ INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b;
 /* A word whose bits are only ever set, perhaps without the latest of them. On a CPU that spares
    a lock. On a GPU a plain read would be a race, so it gives none. */
 #define peek(word) (LANES > 1 ? *(volatile global int *)(word) : 0)
+
+#define await_team() \
+    if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE)
 
 #define SCRATCH_VALUES 8
 #define SCRATCH_SIZE (SCRATCH_VALUES * TEAM)

@@ -196,6 +196,7 @@ INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
         UNROLL
         for (int i = 0; i < size; i++) point[i] = next[i];
     }
+    await_team(); /* until all have read the record */
     if (MEMBER != 0) return;
     record[STEPS] = steps, record[RESTING] = resting, record[PATH_LENGTH] = length;
     UNROLL

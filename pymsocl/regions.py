@@ -45,7 +45,7 @@ def connected_regions(
         clusters,
         region_of,
         colours,
-        boxes.reshape(-1, 2 * AXES),
+        np.ascontiguousarray(boxes.reshape(-1, 2 * AXES)),
         min(min_size, SPECK_SIZE),
         labels,
         threads,

@@ -1,0 +1,80 @@
+"""What the benchmarks share: their inputs, a fair clock and the report."""
+
+import argparse
+import platform
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from statistics import median
+from time import perf_counter, sleep
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pymsocl
+from pymsocl.files import read_picture
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+import scenes
+
+__all__ = ["scenes"]
+
+Image = NDArray[np.uint8]
+SETTLE_SECONDS = 0.03
+"""The last contender's idle threads spin for a while, and must not slow the next."""
+
+
+def parse(description: str | None, **counts: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("photos", type=Path, help="a folder of large JPEG photos")
+    for name, default in counts.items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    arguments = parser.parse_args()
+    if not any(arguments.photos.glob("*.jpg")):
+        parser.error(f"there is no .jpg file in {arguments.photos}")
+    print(
+        f"pymsocl {pymsocl.__version__}, Python {platform.python_version()}, {platform.machine()}"
+    )
+    return arguments
+
+
+def photos(folder: Path) -> Iterator[tuple[str, Image]]:
+    for path in sorted(folder.glob("*.jpg")):
+        yield path.stem, read_picture(path).copy()
+
+
+def time_in_turns(jobs: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+    """Median seconds. The jobs take turns, so that a noisy spell slows them all."""
+    seconds: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(repeats):
+        for name, job in jobs.items():
+            sleep(SETTLE_SECONDS)
+            started = perf_counter()
+            job()
+            seconds[name].append(perf_counter() - started)
+    return {name: median(times) for name, times in seconds.items()}
+
+
+def print_row(name: str, cells: Iterable[object]) -> None:
+    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"{name:14}" + "".join(f"{text:>15}" for text in texts), flush=True)
+
+
+class Targets:
+    """Prints each figure beside its target. The exit status says whether all were met."""
+
+    def __init__(self) -> None:
+        self._missed = False
+
+    def at_least(self, name: str, value: float, target: float) -> None:
+        self._report(name, value, f">= {target:g}", value >= target)
+
+    def at_most(self, name: str, value: float, target: float) -> None:
+        self._report(name, value, f"<= {target:g}", value <= target)
+
+    def _report(self, name: str, value: float, target: str, met: bool) -> None:
+        print(f"{name:64}{value:9.3f}  {target:8} {'met' if met else 'MISSED'}", flush=True)
+        self._missed |= not met
+
+    def exit(self) -> None:
+        sys.exit(int(self._missed))

@@ -1,0 +1,64 @@
+"""Peak memory of default `segment`, and its time on the worst inputs. Needs Linux."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from common import Image, Targets, parse, photos, print_row, scenes, time_in_turns
+
+import pymsocl
+
+
+def peak_bytes_per_pixel(image: Image) -> float:
+    """In a new process, whose allocator has nothing left over to reuse."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "image.npy")
+        np.save(path, image)
+        return float(subprocess.check_output([sys.executable, __file__, "--measure", path]))
+
+
+def measure(path: str) -> None:
+    def status(field: str) -> int:
+        return 1024 * int(
+            re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+        )
+
+    image = np.load(path)
+    before = status("VmRSS")
+    labels = pymsocl.segment(image).labels
+    print((status("VmHWM") - before) / labels.size)
+
+
+def main() -> None:
+    arguments = parse(__doc__, repeats=5)
+    worst = {"noise": scenes.noise(), "checkerboard": scenes.checkerboard()}
+    images = dict(photos(arguments.photos)) | worst
+    jobs = {name: partial(pymsocl.segment, image) for name, image in images.items()}
+    seconds = time_in_turns(jobs, arguments.repeats)
+    pace, peak = {}, {}
+    print_row("", ["megapixels", "seconds", "bytes/pixel"])
+    for name, image in images.items():
+        pixels = image.shape[0] * image.shape[1]
+        pace[name], peak[name] = seconds[name] / pixels, peak_bytes_per_pixel(image)
+        print_row(name, [pixels / 1e6, seconds[name], peak[name]])
+
+    real = [name for name in images if name not in worst]
+    targets = Targets()
+    targets.at_most("bytes per pixel, worst photo", max(peak[name] for name in real), 12)
+    for name in worst:
+        ratio = pace[name] / geometric_mean(pace[photo] for photo in real)
+        targets.at_most(f"time per pixel, {name} / photos", ratio, 10)
+        targets.at_most(f"bytes per pixel, {name}", peak[name], 16)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--measure"]:
+        measure(sys.argv[2])
+    else:
+        main()
