@@ -1,5 +1,5 @@
 # The entry points for the CPU. cl/kernels.cl has their twins, and both call the headers in cl/.
-# Each takes the thread count and the task count; structs come packed as bytes.
+# Each does the tasks from `first` to `end`; structs come packed as bytes.
 
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
@@ -24,9 +24,8 @@ cdef extern from * nogil:
     """
     enum:
         AXES
-        LANES
         POINT
-        TILE
+        STRIPS_PER_TILE
     ctypedef struct Grid:
         int bands
     ctypedef struct Climb:
@@ -70,49 +69,54 @@ cdef inline int chunk(int64_t tasks, int threads) noexcept nogil:
 
 
 def make_features(
-    int threads, int64_t tasks, bytes grid, const unsigned char[::1] image,
+    int threads, int64_t first, int64_t end,
+    bytes grid, const unsigned char[::1] image,
     const int[::1] transform, short[::1] features, int[::1] labels,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef int64_t row
-    for row in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
         make_features_task(g.bands, row, g, &image[0], &transform[0], &features[0], &labels[0])
 
 
 def make_lattice(
-    int threads, int64_t tasks, bytes lattice, bytes pixels, bytes jitter,
+    int threads, int64_t first, int64_t end,
+    bytes lattice, bytes pixels, bytes jitter,
     const short[::1] pixel_features, short[::1] features, int[::1] labels,
 ):
     cdef const Grid *g = <const Grid *>unpack(lattice, sizeof(Grid))
     cdef const Grid *source = <const Grid *>unpack(pixels, sizeof(Grid))
     cdef const Jitter *j = <const Jitter *>unpack(jitter, sizeof(Jitter))
     cdef int64_t row
-    for row in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+    for row in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
         make_lattice_task(g.bands, row, g, source, j, &pixel_features[0], &features[0], &labels[0])
 
 
 def draw_seeds(
-    int threads, int64_t tasks, bytes grid, bytes lottery, const int[::1] cells,
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes lottery, const int[::1] cells,
     const short[::1] features, const int[::1] labels, int[::1] found,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Lottery *draw = <const Lottery *>unpack(lottery, sizeof(Lottery))
     cdef int64_t task
-    for task in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+    for task in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
         draw_seeds_task(
             g.bands, cells[task], g, draw, &features[0], &labels[0],
             &found[task * (AXES + g.bands)], NULL)
 
 
 def seek(
-    int threads, int64_t tasks, bytes grid, bytes climb, const int[::1] moving,
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes climb, const int[::1] moving,
     const short[::1] features, int[::1] records, int[::1] paths,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Climb *c = <const Climb *>unpack(climb, sizeof(Climb))
     cdef int64_t task, size = AXES + g.bands
     for task in prange(
-        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
     ):
         seek_task(
             g.bands, g, c, &features[0], &records[moving[task] * (POINT + size)],
@@ -120,7 +124,8 @@ def seek(
 
 
 def cover(
-    int threads, int64_t tasks, bytes grid, bytes rule, const int[::1] cells,
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes rule, const int[::1] cells,
     const int[::1] starts, const int[::1] records, const int[::1] paths,
     const short[::1] features, int[::1] labels, int[::1] open_counts,
 ):
@@ -129,16 +134,18 @@ def cover(
     cdef int64_t task
     cdef int strip
     for task in prange(
-        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
     ):
-        for strip in range(TILE // LANES):
+        for strip in range(STRIPS_PER_TILE):
             cover_task(
-                g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &records[0],
+                g.bands, task, strip, g, c, &cells[0], &starts[0], &records[0],
                 &paths[0], &features[0], &labels[0], &open_counts[0])
 
 
 def assign_closest(
-    int threads, int64_t tasks, bytes grid, bytes contest, const int[::1] cells,
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes contest, const int[::1] cells,
     const int[::1] starts, const int[::1] modes, const short[::1] features, int[::1] labels,
     int[::1] open_counts,
 ):
@@ -147,22 +154,25 @@ def assign_closest(
     cdef int64_t task
     cdef int strip
     for task in prange(
-        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
     ):
-        for strip in range(TILE // LANES):
+        for strip in range(STRIPS_PER_TILE):
             assign_task(
-                g.bands, task, strip * LANES, g, c, &cells[0], &starts[0], &modes[0],
+                g.bands, task, strip, g, c, &cells[0], &starts[0], &modes[0],
                 &features[0], &labels[0], &open_counts[0])
 
 
 def find_contacts(
-    int threads, int64_t tasks, bytes grid, bytes pair_set, const int[::1] labels,
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes pair_set, const int[::1] labels,
     unsigned[::1] sizes, int[::1] pairs, int[::1] overflow,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const PairSet *s = <const PairSet *>unpack(pair_set, sizeof(PairSet))
     cdef int64_t task
     for task in prange(
-        tasks, nogil=True, num_threads=threads, schedule="dynamic", chunksize=chunk(tasks, threads)
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
     ):
         find_contacts_in_box(task, g, s, &labels[0], &sizes[0], &pairs[0], &overflow[0])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
@@ -19,6 +20,10 @@ cdef extern from "runs.h" nogil:
     int lowest_bit(uint64_t)
     uint64_t run_ends_among(const int *, int)
     void fill_run(int *, const int *, int)
+
+
+cdef enum:
+    PATCHES_PER_THREAD = 128  # between chances for Ctrl-C
 
 
 cdef struct Job:
@@ -269,7 +274,7 @@ def split_patches(
     job.colours = &colours[0, 0]
     job.bands = colours.shape[1]
     job.speck_size = speck_size
-    cdef Py_ssize_t box, count = boxes.shape[0]
+    cdef Py_ssize_t box, first, end, count = boxes.shape[0]
     corners = np.asarray(boxes)
     threads = min(threads, count)
     cdef Workspaces works = Workspaces(
@@ -278,8 +283,11 @@ def split_patches(
     if found == NULL:
         raise MemoryError
     try:
-        for box in prange(count, nogil=True, num_threads=threads, schedule="dynamic"):
-            split_patch(&job, works.items + threadid(), &boxes[box, 0], found + box)
+        for first in range(0, count, PATCHES_PER_THREAD * threads):
+            end = min(first + PATCHES_PER_THREAD * threads, count)
+            for box in prange(first, end, nogil=True, num_threads=threads, schedule="dynamic"):
+                split_patch(&job, works.items + threadid(), &boxes[box, 0], found + box)
+            PyErr_CheckSignals()
         return gather(found, count, job.bands)
     finally:
         for box in range(count):

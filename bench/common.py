@@ -7,12 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
+from typing import Any, TypeVar
+from unittest import mock
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 
 import pymsocl
+from pymsocl.backend import Ints
 from pymsocl.files import read_picture
+from pymsocl.seeking import STEPS, Kernels, seek_modes
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 import scenes
@@ -20,15 +25,18 @@ import scenes
 __all__ = ["scenes"]
 
 Image = NDArray[np.uint8]
+Name = TypeVar("Name")
 SETTLE_SECONDS = 0.03
 """The last contender's idle threads spin for a while, and must not slow the next."""
 
 
-def parse(description: str | None, **counts: int) -> argparse.Namespace:
+def parse(description: str | None, **options: int | Path | None) -> argparse.Namespace:
+    """Each option is a count or a path, with its default."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("photos", type=Path, help="a folder of large JPEG photos")
-    for name, default in counts.items():
-        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    for name, default in options.items():
+        kind = int if isinstance(default, int) else Path
+        parser.add_argument(f"--{name}", type=kind, default=default, help=f"default: {default}")
     arguments = parser.parse_args()
     if not any(arguments.photos.glob("*.jpg")):
         parser.error(f"there is no .jpg file in {arguments.photos}")
@@ -43,9 +51,29 @@ def photos(folder: Path) -> Iterator[tuple[str, Image]]:
         yield path.stem, read_picture(path).copy()
 
 
-def time_in_turns(jobs: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+def resized(image: Image, pixels: float) -> Image:
+    scale = (pixels / (image.shape[0] * image.shape[1])) ** 0.5
+    size = round(image.shape[1] * scale), round(image.shape[0] * scale)
+    return np.array(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.LANCZOS))
+
+
+def steps_in_rounds(image: Image, **options: Any) -> list[Ints]:
+    """For each round of a segmentation, the steps that each of its kernels took."""
+    rounds = []
+
+    def seek_and_note(*arguments: Any) -> Kernels:
+        kernels = seek_modes(*arguments)
+        rounds.append(kernels.records[:, STEPS].copy())
+        return kernels
+
+    with mock.patch("pymsocl.clustering.seek_modes", seek_and_note):
+        pymsocl.segment(image, device="cpu", **options)
+    return rounds
+
+
+def time_in_turns(jobs: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:
     """Median seconds. The jobs take turns, so that a noisy spell slows them all."""
-    seconds: dict[str, list[float]] = {name: [] for name in jobs}
+    seconds: dict[Name, list[float]] = {name: [] for name in jobs}
     for _ in range(repeats):
         for name, job in jobs.items():
             sleep(SETTLE_SECONDS)

@@ -1,12 +1,14 @@
-"""Peak memory of default `segment`, and its time on the worst inputs. Needs Linux."""
+"""Peak memory of default `segment`, its time on the worst inputs, and Ctrl-C. Needs Linux."""
 
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from time import perf_counter
 
 import numpy as np
 from common import Image, Targets, parse, photos, print_row, scenes, time_in_turns
@@ -34,6 +36,22 @@ def measure(path: str) -> None:
     print((status("VmHWM") - before) / labels.size)
 
 
+def seconds_to_stop(image: Image, device: pymsocl.Device, **options: str | int) -> float:
+    """The longest wait for a KeyboardInterrupt, at ten moments of the run's first 10 seconds."""
+    pymsocl.segment(image[:400, :400], device=device, **options)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    waits = []
+    for delay in np.geomspace(0.02, 10, 10):
+        due = perf_counter() + delay
+        try:
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            pymsocl.segment(image, device=device, **options)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt:
+            waits.append(perf_counter() - due)
+    return max(waits)
+
+
 def main() -> None:
     arguments = parse(__doc__, repeats=5)
     worst = {"noise": scenes.noise(), "checkerboard": scenes.checkerboard()}
@@ -54,6 +72,16 @@ def main() -> None:
         ratio = pace[name] / geometric_mean(pace[photo] for photo in real)
         targets.at_most(f"time per pixel, {name} / photos", ratio, 10)
         targets.at_most(f"bytes per pixel, {name}", peak[name], 16)
+    long_runs = {
+        "paper-quality": {"preset": "paper-quality"},
+        "paper-quality at 1000 px": {"preset": "paper-quality", "spatial_bandwidth": 1000},
+        "8 px": {"spatial_bandwidth": 8},
+        "no minimum size": {"min_size": 0},
+    }
+    for device in pymsocl.devices()[:2]:
+        for name, options in long_runs.items():
+            wait = seconds_to_stop(worst["noise"], device, **options)
+            targets.at_most(f"seconds to obey Ctrl-C, noise, {name}, {device}", wait, 1)
     targets.exit()
 
 

@@ -78,19 +78,21 @@ INLINE vfloat cost_bound(const int bands, const Strip *strip, const Grid *grid,
 
 INLINE void offer_mode(const int bands, Strip *strip, const Grid *grid, const Contest *contest,
                        global const int *mode) {
-    float colour[MAX_BANDS], down[TILE];
+    float colour[MAX_BANDS], down[STRIP_ROWS];
     UNROLL
     for (int band = 0; band < bands; band++) colour[band] = (float)*TABLE_ROW(mode, AXES + band);
     const vfloat across = cost_across(grid, contest, ints(strip->first[Z] - *TABLE_ROW(mode, Z)),
                                       LANE + (strip->x - *TABLE_ROW(mode, X)));
-    const int above = strip->first[Y] - *TABLE_ROW(mode, Y), label = *TABLE_ROW(mode, AXES + bands);
+    const int above = strip->y - *TABLE_ROW(mode, Y), label = *TABLE_ROW(mode, AXES + bands);
     UNROLL
-    for (int row = 0; row < TILE; row += LANES)
+    for (int row = 0; LANES > 1 && row < STRIP_ROWS; row += LANES)
         store_floats(cost_down(grid, contest, LANE + (above + row)), down + row);
     keep_in_memory(down);
     EACH_OPEN_ROW(strip, row) {
         const vfloat in_colour = colour_distance2(bands, strip, grid, row, colour);
-        offer(strip, row, in_colour + (across + down[row]), label);
+        const vfloat in_row = /* a GPU has no registers to spare for the table */
+            LANES > 1 ? floats(down[row]) : cost_down(grid, contest, ints(above + row));
+        offer(strip, row, in_colour + (across + in_row), label);
     }
 }
 
@@ -144,7 +146,7 @@ INLINE int assign_few(const int bands, const Strip *strip, const Grid *grid, con
         const vfloat barred = if_in_reach(strip, grid, contest, batch, end - first, floats(0.0f));
         if (!lane_bits(barred == 0.0f)) continue;
         const vint dz = strip->first[Z] - load_lanes(TABLE_ROW(batch, Z));
-        const vint dy = strip->first[Y] - load_lanes(TABLE_ROW(batch, Y));
+        const vint dy = strip->y - load_lanes(TABLE_ROW(batch, Y));
         const vint dx = strip->x - load_lanes(TABLE_ROW(batch, X));
         for (int i = 0; i < count; i++) {
             global const short *pixel = strip->features + rows[i] * bands * pitch + lanes[i];
@@ -171,12 +173,12 @@ INLINE int assign_few(const int bands, const Strip *strip, const Grid *grid, con
     return left;
 }
 
-INLINE void assign_strip(const int bands, const i64 task, const int column, const Grid *grid,
+INLINE void assign_strip(const int bands, const i64 task, const int part, const Grid *grid,
                          const Contest *contest, global const int *cells, global const int *starts,
                          global const int *modes, global const short *features, global int *labels,
                          global int *open_counts) {
     Strip strip;
-    if (!place_strip(&strip, grid, cells, contest->cell_count, task, column)) return;
+    if (!place_strip(&strip, grid, cells, contest->cell_count, task, part)) return;
     if (!open_strip(bands, &strip, grid, features, labels, contest->reopen)) return;
     int low[AXES], high[AXES];
     UNROLL

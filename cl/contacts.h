@@ -2,8 +2,8 @@
    (criterion C1 of Varga and Karacs: 8 neighbours, or 26 in a volume).
    A task is a box in one slice. */
 
-#define BOX_HEIGHT 32
-#define BOX_WIDTH 1024
+#define BOX_HEIGHT 8
+#define BOX_WIDTH 512
 
 /* A set of label pairs. With few clusters it is a matrix of bits, with `matrix_pitch` words in a
    row. Otherwise it is a hash table with `slots_per_cluster` slots for each label, where a pair
@@ -44,7 +44,7 @@ INLINE void insert_pair(const PairSet *set, global int *pairs, global int *overf
 }
 
 /* Sizes are summed from the ends of vertical runs. A CPU gathers them privately first. */
-#define TALLIES (LANES > 1 ? 1024 : 1)
+#define TALLIES (LANES > 1 ? 256 : 1)
 typedef struct {
     int label;
     unsigned count;

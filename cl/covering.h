@@ -40,42 +40,42 @@ INLINE void cover_by_path(const int bands, Strip *strip, const Grid *grid, const
                           global const int *path, const int length, const int label) {
     const int size = AXES + bands;
     float colour[MAX_BANDS];
-    vint covered[TILE];
-    bool reached = false;
-    for (global const int *point = path; point < path + length * size; point += size) {
-        if (!near_tile(strip, cover, point, 0) || !near_colours(bands, strip, grid, point + AXES))
-            continue;
-        if (!reached) EACH_OPEN_ROW(strip, row) covered[row] = ints(0);
-        reached = true;
+    vint covered = ints(0); /* a bit for each row */
+    for (int i = 0; i < length; i++) {
+        global const int *point = path + i * size;
+        if (!near_tile(strip, cover, point, 0)) continue;
+        /* On a GPU the answer would differ between neighbours, who all wait for the slowest. */
+        if (LANES > 1 && !near_colours(bands, strip, grid, point + AXES)) continue;
         UNROLL
         for (int band = 0; band < bands; band++) colour[band] = (float)point[AXES + band];
         const float dz = (float)(strip->first[Z] * SUBSTEPS - point[Z]) * grid->scale[Z];
         const vfloat dx = to_float((LANE + strip->x) * SUBSTEPS - point[X]) * grid->scale[X];
         const vfloat across = SQUARE(dx) + SQUARE(dz);
         EACH_OPEN_ROW(strip, row) {
-            const int y = strip->first[Y] + row;
+            const int y = strip->y + row;
             const float dy = (float)(y * SUBSTEPS - point[Y]) * grid->scale[Y];
-            covered[row] |= (across + SQUARE(dy) < (float)SQUARE(SUBSTEPS)) &
-                            (colour_distance2(bands, strip, grid, row, colour) < grid->range2);
+            const vint near = (across + SQUARE(dy) < (float)SQUARE(SUBSTEPS)) &
+                              (colour_distance2(bands, strip, grid, row, colour) < grid->range2);
+            covered |= choose(near, ints(1 << row), ints(0));
         }
     }
-    if (!reached) return;
+    if (!lane_bits(covered != 0)) return;
     global const int *mode = path + (length - 1) * size;
     UNROLL
     for (int band = 0; band < bands; band++) colour[band] = (float)mode[AXES + band];
     EACH_OPEN_ROW(strip, row) {
         const vfloat cost = colour_distance2(bands, strip, grid, row, colour);
-        offer(strip, row, choose_float(covered[row], cost, floats(NO_LIMIT)), label);
+        offer(strip, row, choose_float((covered & 1 << row) != 0, cost, floats(NO_LIMIT)), label);
     }
 }
 
 /* Kernels are in the order of their seeds' cells; `starts` has each cell's first. */
-INLINE void cover_strip(const int bands, const i64 task, const int column, const Grid *grid,
+INLINE void cover_strip(const int bands, const i64 task, const int part, const Grid *grid,
                         const Cover *cover, global const int *cells, global const int *starts,
                         global const int *records, global const int *paths,
                         global const short *features, global int *labels, global int *open_counts) {
     Strip strip;
-    if (!place_strip(&strip, grid, cells, cover->cell_count, task, column)) return;
+    if (!place_strip(&strip, grid, cells, cover->cell_count, task, part)) return;
     if (!open_strip(bands, &strip, grid, features, labels, false)) return;
     load_colours(bands, &strip, grid, NO_LIMIT);
     int low[AXES], high[AXES];

@@ -19,11 +19,12 @@
 #define OPEN (-1)
 #define NOTHING 0
 
-/* Features are (depth, height, bands, pitch) and labels (depth, height, pitch), each with TILE
+/* Features are (held_rows, bands, pitch) and labels (held_rows, pitch), each with TILE
    spare items at the end. The pitch and a cell's width are multiples of TILE. */
 typedef struct {
     int shape[AXES];
     int pitch;
+    int first_row, held_rows; /* the slab of the depth * height rows that is in memory */
     int bands;
     int origin[AXES]; /* of this grid in the whole image */
     int cell[AXES];   /* samples in a cell */
@@ -35,7 +36,7 @@ typedef struct {
 #define SQUARE(v) ((v) * (v))
 
 INLINE i64 row_number(const Grid *grid, const int z, const int y) {
-    return (i64)z * grid->shape[Y] + y;
+    return (i64)z * grid->shape[Y] + y - grid->first_row;
 }
 
 INLINE int cell_number(const Grid *grid, const int z, const int y, const int x) {

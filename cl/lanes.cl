@@ -5,7 +5,8 @@
      LANES           16 on CPU devices, where a work-item holds a row of pixels in a vector;
                      1 on GPUs, where it holds one pixel
      TEAM_X, TEAM_Y  the work-items that share one task, as columns and rows; powers of two,
-                     and 1 on CPU devices */
+                     and 1 on CPU devices
+     SEEK_ONLY       1 to build only `seek`, for groups too large for the other kernels */
 
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -97,15 +98,15 @@ INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b;
 #define await_team() \
     if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE)
 
-#define SCRATCH_VALUES 8
-#define SCRATCH_SIZE (SCRATCH_VALUES * TEAM)
+/* In at most 16 KiB of local memory. */
+#define POOLED_AT_ONCE (TEAM > 256 ? 4 : 8)
 
 /* Leaves every member with the team's sums, or maxima, of `values`. */
 INLINE void pool(i64 *values, const int count, const bool maxima, local i64 *scratch) {
 #if TEAM > 1
     UNROLL
-    for (int first = 0; first < count; first += SCRATCH_VALUES) {
-        const int batch = min(SCRATCH_VALUES, count - first);
+    for (int first = 0; first < count; first += POOLED_AT_ONCE) {
+        const int batch = min(POOLED_AT_ONCE, count - first);
         local i64 *mine = scratch + MEMBER;
         UNROLL
         for (int i = 0; i < batch; i++) mine[i * TEAM] = values[first + i];

@@ -12,9 +12,11 @@ INLINE void make_lattice_row(const int bands, const i64 row, const Grid *lattice
                              global int *labels) {
     features += row * bands * lattice->pitch;
     labels += row * lattice->pitch;
+    const int z = (int)(row + lattice->first_row) / lattice->shape[Y];
+    const int y = (int)(row + lattice->first_row) % lattice->shape[Y];
     for (int x = MEMBER; x < lattice->shape[X]; x += TEAM) {
-        int at[AXES] = {(int)(row / lattice->shape[Y]), (int)(row % lattice->shape[Y]), x};
-        unsigned chance = draw(lattice, scramble(jitter->seed), at[Z], at[Y], x);
+        int at[AXES] = {z, y, x};
+        unsigned chance = draw(lattice, scramble(jitter->seed), z, y, x);
         UNROLL
         for (int axis = 0; axis < AXES; axis++) {
             const int first = at[axis] * jitter->stride[axis];

@@ -25,6 +25,7 @@ typedef struct {
     int window[AXES];     /* where exp(-u) is cut, in substeps */
     int max_travel[AXES]; /* in substeps */
     int until_step;
+    int steps_now; /* the most to take in one call */
     int path_capacity;
     float path_spacing2; /* in bandwidths, squared, as is the tolerance */
     float tolerance2;
@@ -98,16 +99,23 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     totals[AXES + bands] += column_weights;
 }
 
-/* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
-INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
-                  global const short *features, const int *point, int *next, local i64 *scratch) {
-    int low[AXES], high[AXES];
+/* Finds the corners of the window around `point`, and says whether its rows are in memory. */
+INLINE bool place_window(const Grid *grid, const Climb *climb, const int *point, int *low,
+                         int *high) {
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
         low[axis] = max(point[axis] - climb->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
         high[axis] = (point[axis] + climb->window[axis]) >> SUBSTEP_BITS;
         high[axis] = min(high[axis], grid->shape[axis] - 1);
     }
+    return row_number(grid, low[Z], low[Y]) >= 0 &&
+           row_number(grid, high[Z], high[Y]) < grid->held_rows;
+}
+
+/* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
+INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
+                  global const short *features, const int *point, const int *low, const int *high,
+                  int *next, local i64 *scratch) {
     const int weight_at = AXES + bands;
     vlong totals[AXES + MAX_BANDS + 1];
     UNROLL
@@ -152,15 +160,15 @@ INLINE float separation2(const int bands, const Grid *grid, const Climb *climb, 
     return space * (1.0f / SQUARE(SUBSTEPS)) + range * climb->inverse_range2;
 }
 
-/* Moves a kernel until it rests or has taken `until_step` steps in all. Its path holds its seed,
-   a point for each `path_spacing` travelled while there is room, and its present point. Only
-   member 0 touches the path or writes the record. */
+/* Moves a kernel until it rests, has taken its steps or must go on in another slab. Its path holds
+   its seed, a point for each `path_spacing` travelled while there is room, and its present point.
+   Only member 0 touches the path or writes the record. */
 INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
                       global const short *features, global int *record, global int *path,
                       local i64 *scratch) {
     const int size = AXES + bands;
     int point[AXES + MAX_BANDS], next[AXES + MAX_BANDS], kept[AXES + MAX_BANDS];
-    int travel[AXES];
+    int travel[AXES], low[AXES], high[AXES];
     int steps = record[STEPS], length = record[PATH_LENGTH];
     bool resting = false;
     UNROLL
@@ -172,8 +180,9 @@ INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
         for (int i = 0; i < size; i++) path[i] = point[i];
         length = 1;
     }
-    while (!resting && steps < climb->until_step) {
-        shift(bands, grid, climb, features, point, next, scratch);
+    const int last_step = min(steps + climb->steps_now, climb->until_step);
+    while (!resting && steps < last_step && place_window(grid, climb, point, low, high)) {
+        shift(bands, grid, climb, features, point, low, high, next, scratch);
         steps++;
         resting = separation2(bands, grid, climb, point, next) < climb->tolerance2;
         UNROLL

@@ -1,7 +1,9 @@
 /* The unit of work of the assignment loops. A task is a tile: up to TILE rows of TILE pixels in
-   one slice of one cell. A strip is LANES of its columns. Only what is decided per tile may
-   change a label; whatever depends on the strip only saves work. */
+   one slice of one cell. A strip is LANES columns by STRIP_ROWS rows of it. Only what is decided
+   per tile may change a label; whatever depends on the strip only saves work. */
 
+#define STRIP_ROWS (LANES > 1 ? TILE : TILE / 2) /* a GPU holds them in registers */
+#define STRIPS_PER_TILE (TILE / LANES * (TILE / STRIP_ROWS))
 #define NO_LIMIT 1e30f
 #define HELD_BANDS (MAX_BANDS < 4 ? MAX_BANDS : 4)
 
@@ -9,25 +11,25 @@ typedef struct {
     int listed_at; /* the cell's place in the list of cells to do */
     int cell[AXES];
     int first[AXES], last[AXES]; /* the tile's corners */
-    int x;                       /* the strip's first column */
+    int y, x;                    /* the strip's first row and column */
     int open_rows;               /* a bit for each row that has an open pixel */
-    int open_lanes[TILE];        /* for each row, a bit for each open pixel */
+    int open_lanes[STRIP_ROWS];  /* for each row, a bit for each open pixel */
     int open_count;
     global const short *features;
     global int *labels;
-    vfloat colours[HELD_BANDS][TILE];
-    vfloat best[TILE]; /* the cost to beat; below 0 where the pixel is not open */
-    vint owners[TILE];
+    vfloat colours[HELD_BANDS][STRIP_ROWS];
+    vfloat best[STRIP_ROWS]; /* the cost to beat; below 0 where the pixel is not open */
+    vint owners[STRIP_ROWS];
     int lowest[HELD_BANDS], highest[HELD_BANDS]; /* among the open pixels */
 } Strip;
 
 #define EACH_OPEN_ROW(strip, row) \
-    UNROLL for (int row = 0; row < TILE; row++) if ((strip)->open_rows >> row & 1)
+    UNROLL for (int row = 0; row < STRIP_ROWS; row++) if ((strip)->open_rows >> row & 1)
 
 /* Finds the tile of a task, which may lie outside the image where a cell is cut short. Tasks run
    along one row of tiles of all listed cells before the next, as memory does. */
 INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells,
-                        const int cell_count, const i64 task, const int column) {
+                        const int cell_count, const i64 task, const int part) {
     const int across = grid->cell[X] / TILE, down = (grid->cell[Y] + TILE - 1) / TILE;
     const int tile_row = (int)(task / across / cell_count);
     const int offset[AXES] = {tile_row / down, tile_row % down * TILE, (int)(task % across) * TILE};
@@ -42,20 +44,21 @@ INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells,
         strip->last[axis] = min(strip->first[axis] + (axis == Z ? 1 : TILE), end) - 1;
         inside &= strip->first[axis] < end;
     }
-    strip->x = strip->first[X] + column;
+    strip->y = strip->first[Y] + part / (TILE / LANES) * STRIP_ROWS;
+    strip->x = strip->first[X] + part % (TILE / LANES) * LANES;
     return inside;
 }
 
 /* Finds the open pixels, or with `reopen` opens all, and says whether there are any. */
 INLINE bool open_strip(const int bands, Strip *strip, const Grid *grid,
                        global const short *features, global int *labels, const bool reopen) {
-    const i64 top = row_number(grid, strip->first[Z], strip->first[Y]), pitch = grid->pitch;
+    const i64 top = row_number(grid, strip->first[Z], strip->y), pitch = grid->pitch;
     strip->features = features + top * bands * pitch + strip->x;
     strip->labels = labels + top * pitch + strip->x;
     strip->open_rows = strip->open_count = 0;
     UNROLL
-    for (int row = 0; row < TILE; row++) {
-        if (row > strip->last[Y] - strip->first[Y]) continue;
+    for (int row = 0; row < STRIP_ROWS; row++) {
+        if (strip->y + row > strip->last[Y]) continue;
         fetch_ahead(strip->labels + row * pitch + 3 * TILE);
         if (reopen) {
             const vint absent = load_shorts(strip->features + row * bands * pitch) == ABSENT;

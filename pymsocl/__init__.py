@@ -6,10 +6,21 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from pymsocl.backend import DeviceError
+from pymsocl.comparison import compare_devices
+from pymsocl.comparison_report import Comparison
+from pymsocl.device import Device, devices
 from pymsocl.result import Segmentation
 from pymsocl.segmentation import segment
-from pymsocl.selection import Device, devices
 from pymsocl.settings import Settings
 
 __version__ = "0.1.0"
-__all__ = ["Device", "DeviceError", "Segmentation", "Settings", "devices", "segment"]
+__all__ = [
+    "Comparison",
+    "Device",
+    "DeviceError",
+    "Segmentation",
+    "Settings",
+    "compare_devices",
+    "devices",
+    "segment",
+]

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
-from pymsocl.grid import AXES, SUBSTEPS, TILE, PerAxis, Samples
+from pymsocl.grid import AXES, SUBSTEPS, TILE, PerAxis
 from pymsocl.layout import Layout
 from pymsocl.procedure import Procedure
 from pymsocl.seeking import Kernels
+from pymsocl.storage import Samples, Slab
 
 NO_LIMIT = 1e30
 LEFTOVER_REACH = 4.0
+TILE_WORK = 25 * TILE**2
+"""About what a tile of rich texture costs."""
 
 
 class Modes:
@@ -80,7 +83,7 @@ def cover(
     grid = lattice.grid
     radius = (length + 1 for length in grid.lengths(1, SUBSTEPS))
     reach = covering_reach(lattice, kernels)
-    rule = pack((len(cells), *radius, *reach, *block, kernels.path_capacity, first_label))
+    rule = pack((*radius, *reach, *block, kernels.path_capacity, first_label))
     return _run_on_tiles(
         backend, "cover", lattice, rule, cells, seed_cells, kernels.device_records, kernels.paths
     )
@@ -107,7 +110,7 @@ def assign_closest(
     table[-1, :count] = order + 1
     costs = (procedure.distance_cost * grid.range2, min(contest.fit**2 * grid.range2, NO_LIMIT))
     rule = pack(
-        (len(cells), *grid.lengths(contest.reach), table.shape[1], contest.reopen),
+        (*grid.lengths(contest.reach), table.shape[1], contest.reopen),
         (contest.reach**2, *costs),
     )
     return _run_on_tiles(
@@ -126,21 +129,20 @@ def _run_on_tiles(
 ) -> Ints:
     if not len(cells):
         return cells
-    grid = samples.grid
-    open_counts = backend.zeros(len(cells), np.int32)
-    backend.run(
-        loop,
-        len(cells) * grid.tiles_per_cell,
-        grid.packed,
-        rule,
-        backend.upload(cells),
-        backend.upload(grid.cell_starts(cells_of_rivals)),
-        *rivals,
-        samples.features,
-        samples.labels,
-        open_counts,
-    )
-    return backend.download(open_counts)
+    starts = backend.upload(samples.grid.cell_starts(cells_of_rivals))
+
+    def run(slab: Slab, share: Ints) -> Ints:
+        open_counts = backend.zeros(len(share), np.int32)
+        backend.run(
+            loop,
+            len(share) * slab.grid.tiles_per_cell,
+            *(slab.grid.packed, pack([len(share)]) + rule, backend.upload(share), starts, *rivals),
+            *(slab.features, slab.labels, open_counts),
+            work=TILE_WORK,
+        )
+        return backend.download(open_counts)
+
+    return samples.map_cells(cells, run)
 
 
 def contests(layout: Layout, procedure: Procedure) -> list[Contest]:

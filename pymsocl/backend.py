@@ -1,7 +1,7 @@
 """What the stages need from a device: memory, and the loops of cl/. A backend decides nothing."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -26,6 +26,15 @@ class DeviceError(RuntimeError):
 
 
 class Backend(Protocol):
+    """Work is counted in samples visited."""
+
+    @property
+    def max_buffer_bytes(self) -> int: ...
+
+    @property
+    def max_task_work(self) -> int:
+        """The most that one task should do, as nothing can interrupt it."""
+
     def empty(self, size: int, dtype: type[np.generic]) -> Buffer: ...
 
     def zeros(self, size: int, dtype: type[np.generic]) -> Buffer: ...
@@ -36,8 +45,19 @@ class Backend(Protocol):
     def download(self, buffer: Buffer) -> NDArray[Any]:
         """The flat array may share the buffer's memory."""
 
-    def run(self, loop: Loop, tasks: int, *arguments: Buffer | bytes) -> None:
-        """Finish tasks 0 to `tasks` - 1 of a loop. Structs are passed as made by `pack`."""
+    def run(
+        self, loop: Loop, tasks: int, *arguments: Buffer | bytes, work: int, steps: int = 1
+    ) -> None:
+        """Finish tasks 0 to `tasks` - 1 of a loop, each about `steps` times `work`.
+
+        Structs are passed as made by `pack`.
+        """
+
+
+def launches(tasks: int, work: int, budget: int, workers: int) -> Iterator[tuple[int, int]]:
+    """Spans of tasks short enough for Ctrl-C and for a display's watchdog to wait for."""
+    size = max(budget // work, workers)
+    return ((first, min(first + size, tasks)) for first in range(0, tasks, size))
 
 
 def pack(ints: Iterable[int], floats: Iterable[float] = ()) -> bytes:

@@ -2,19 +2,27 @@
 
 import importlib
 import os
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu import processor
-from pymsocl.backend import Loop
+from pymsocl.backend import Loop, launches
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=processor.stop_threads)
 
 
+LAUNCH_WORK_PER_THREAD = 10**8
+"""About 30 ms with AVX-512, and 200 ms without AVX2."""
+
+
 class CpuBackend:
+    max_buffer_bytes = sys.maxsize
+    max_task_work = LAUNCH_WORK_PER_THREAD // 4
+
     def __init__(self, threads: int, instruction_set: str | None = None) -> None:
         self._threads = threads
         self._loops = importlib.import_module(
@@ -36,5 +44,9 @@ class CpuBackend:
     def download(self, buffer: NDArray[Any]) -> NDArray[Any]:
         return buffer
 
-    def run(self, loop: Loop, tasks: int, *arguments: NDArray[Any] | bytes) -> None:
-        getattr(self._loops, loop)(self._threads, tasks, *arguments)
+    def run(
+        self, loop: Loop, tasks: int, *arguments: NDArray[Any] | bytes, work: int, steps: int = 1
+    ) -> None:
+        threads = self._threads
+        for span in launches(tasks, work * steps, LAUNCH_WORK_PER_THREAD * threads, threads):
+            getattr(self._loops, loop)(threads, *span, *arguments)

@@ -6,59 +6,44 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from pymsocl.backend import DeviceError, Loop
-from pymsocl.grid import TILE
+from pymsocl import opencl_program
+from pymsocl.backend import DeviceError, Loop, launches
+from pymsocl.opencl_program import CPU_SHAPE, GPU_TEAM, WIDE_GPU_TEAM, Shape, gpu_shape
 from pymsocl.timing import Stopwatch
 
-SOURCES = (
-    *("lanes.cl", "grid.h", "colour.h", "sampling.h", "seeking.h"),
-    *("strips.h", "covering.h", "closest.h", "contacts.h", "kernels.cl"),
-)
 STRIP_LOOPS = ("cover", "assign_closest")
+WIDE_WINDOW = 20_000
+LAUNCH_WORK_PER_MEGAHERTZ = 10_000
+"""For each compute unit: a hundredth of a second if it visits one sample in each cycle."""
+ITEM_ITERATIONS = 20_000
+LLVMPIPE_ITERATIONS = 50_000
+"""Mesa's llvmpipe silently ends a work-item's loops after 65,535 turns in all."""
 
-
-class Shape(NamedTuple):
-    """The build constants of cl/lanes.cl."""
-
-    lanes: int
-    team_x: int
-    team_y: int
-
-    @property
-    def team(self) -> int:
-        return self.team_x * self.team_y
-
-
-CPU_SHAPE = Shape(lanes=16, team_x=1, team_y=1)
-GPU_TEAM = 128
-
-
-def gpu_shape(largest_group: int) -> Shape:
-    team = min(GPU_TEAM, 1 << largest_group.bit_length() - 1)
-    return Shape(lanes=1, team_x=min(team, 32), team_y=max(team // 32, 1))
+_driver = threading.RLock()
+"""Held to list devices, to build, and from setting a kernel's arguments until it is enqueued."""
 
 
 @functools.cache
 def find_devices() -> tuple[cl.Device, ...]:
-    """Every device of every driver that answers."""
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        return ()
+    """Every device of every driver that answers, best first."""
     found: list[cl.Device] = []
-    for platform in platforms:
+    with _driver:
         try:
-            found += platform.get_devices()
+            platforms = cl.get_platforms()
         except cl.Error:
-            continue
-    return tuple(found)
+            return ()
+        for platform in platforms:
+            try:
+                found += platform.get_devices()
+            except cl.Error:
+                continue
+    return tuple(sorted(found, key=_speed_rank, reverse=True))
 
 
 def kind_of(device: cl.Device) -> Literal["gpu", "cpu", "other"]:
@@ -67,30 +52,26 @@ def kind_of(device: cl.Device) -> Literal["gpu", "cpu", "other"]:
     return "cpu" if device.type & cl.device_type.CPU else "other"
 
 
-def speed_rank(device: cl.Device) -> tuple[bool, bool, int]:
+def _speed_rank(device: cl.Device) -> tuple[bool, bool, int]:
     """GPUs first, and of those the ones with their own memory."""
-    throughput = device.max_compute_units * device.max_clock_frequency
-    return kind_of(device) == "gpu", not device.host_unified_memory, throughput
+    gpu, throughput = kind_of(device) == "gpu", device.max_compute_units * _megahertz(device)
+    return gpu, gpu and not device.host_unified_memory, throughput
 
 
-def source() -> str:
-    folder = resources.files("pymsocl.cl")
-    return "".join(f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}' for name in SOURCES)
+def _megahertz(device: cl.Device) -> int:
+    return device.max_clock_frequency or 1000  # some drivers do not say
 
 
-def build_options(bands: int, shape: Shape) -> list[str]:
-    constants = {"bands": bands, **shape._asdict()}
-    defines = (f"-D{name.upper()}={value}" for name, value in constants.items())
-    return ["-cl-std=CL1.2", "-w", *defines]  # PoCL prints its warnings to stderr
+def natural_shape(device: cl.Device) -> Shape:
+    if kind_of(device) == "cpu" and device.native_vector_width_int > 1:
+        return CPU_SHAPE
+    return gpu_shape(min(GPU_TEAM, device.max_work_group_size))
 
 
 @dataclass(frozen=True)
 class Program:
-    context: cl.Context
     shape: Shape
     kernels: dict[str, cl.Kernel]
-    launching: threading.Lock
-    """A kernel holds its arguments until it is enqueued."""
 
 
 @functools.cache
@@ -100,21 +81,19 @@ def context_of(device: cl.Device) -> cl.Context:
 
 @functools.cache
 def build(device: cl.Device, bands: int, shape: Shape) -> Program:
-    context = context_of(device)
+    """In a smaller shape if the compiled kernels cannot have groups so large."""
     with warnings.catch_warnings():
-        # Some drivers log even a clean build.
-        warnings.simplefilter("ignore", cl.CompilerWarning)
-        # Drivers cache their own builds; pyopencl's cache fails where it cannot write.
-        options = build_options(bands, shape)
-        built = cl.Program(context, source()).build(options, cache_dir=False)  # type: ignore[arg-type]
-    kernels = {kernel.function_name: kernel for kernel in built.all_kernels()}
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers log even a clean build
+        program = cl.Program(context_of(device), opencl_program.source())
+        program.build(opencl_program.build_options(bands, shape))
+    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
     largest_group = min(
         kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
         for kernel in kernels.values()
     )
     if largest_group < shape.team:
-        return build(device, bands, gpu_shape(largest_group))
-    return Program(context, shape, kernels, threading.Lock())
+        return build(device, bands, gpu_shape(largest_group, seek_only=shape.seek_only))
+    return Program(shape, kernels)
 
 
 class DeviceArray(NamedTuple):
@@ -129,39 +108,38 @@ class OpenCLBackend:
     def __init__(
         self, device: cl.Device, bands: int, stopwatch: Stopwatch, shape: Shape | None = None
     ) -> None:
-        self._device = device
-        self._stopwatch = stopwatch
+        self._device, self._bands, self._stopwatch = device, bands, stopwatch
         self._on_host = kind_of(device) == "cpu"
-        with self._reporting("build the kernels"):
-            shape = shape or (CPU_SHAPE if self._on_host else gpu_shape(device.max_work_group_size))
-            self._program = build(device, bands, shape)
-            self._queue = cl.CommandQueue(self._program.context)
+        self._units = device.max_compute_units
+        self._launch_work = LAUNCH_WORK_PER_MEGAHERTZ * _megahertz(device) * self._units
+        self._program = self._build(shape or natural_shape(device))
+        with self._reporting("start"), _driver:
+            self._context = context_of(device)
+            self._queue = cl.CommandQueue(self._context)
+        self.max_buffer_bytes = device.max_mem_alloc_size
+        self.max_task_work = ITEM_ITERATIONS * self._program.shape.lanes * self._program.shape.team
 
     def empty(self, size: int, dtype: type[np.generic]) -> DeviceArray:
         if self._on_host:
             return self.upload(np.empty(size, dtype))
-        with self._reporting("allocate memory"):
-            memory = cl.Buffer(
-                self._program.context, cl.mem_flags.READ_WRITE, size * np.dtype(dtype).itemsize
-            )
+        memory = self._allocate(cl.mem_flags.READ_WRITE, size * np.dtype(dtype).itemsize)
         return DeviceArray(memory, size, np.dtype(dtype), None)
 
     def zeros(self, size: int, dtype: type[np.generic]) -> DeviceArray:
         if self._on_host:
             return self.upload(np.zeros(size, dtype))
         buffer = self.empty(size, dtype)
-        with self._reporting("allocate memory"):
-            cl.enqueue_fill_buffer(
-                self._queue, buffer.memory, np.zeros(1, dtype), 0, buffer.memory.size
-            )
+        with self._reporting("clear memory"):
+            zero = np.zeros(1, dtype)
+            cl.enqueue_fill_buffer(self._queue, buffer.memory, zero, 0, size * zero.nbytes)
         return buffer
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         flat = array.ravel()
         flags: int = cl.mem_flags.USE_HOST_PTR if self._on_host else cl.mem_flags.COPY_HOST_PTR
         flags |= cl.mem_flags.READ_WRITE if flat.flags.writeable else cl.mem_flags.READ_ONLY
-        with self._stopwatch.stage("transfer"), self._reporting("allocate memory"):
-            memory = cl.Buffer(self._program.context, flags, hostbuf=flat)
+        with self._stopwatch.stage("transfer"):
+            memory = self._allocate(flags, flat.nbytes, flat)
         return DeviceArray(memory, flat.size, flat.dtype, flat if self._on_host else None)
 
     def download(self, buffer: DeviceArray) -> NDArray[Any]:
@@ -171,21 +149,43 @@ class OpenCLBackend:
             cl.enqueue_copy(self._queue, array, buffer.memory)
         return array
 
-    def run(self, loop: Loop, tasks: int, *arguments: DeviceArray | bytes) -> None:
-        shape, kernel = self._program.shape, self._program.kernels[loop]
-        values: list[Any] = [a if isinstance(a, bytes) else a.memory for a in arguments]
-        groups = tasks
-        if loop in STRIP_LOOPS:
-            values.insert(0, np.int64(tasks))
-            groups = -(-tasks * (TILE // shape.lanes) // shape.team)
+    def run(
+        self, loop: Loop, tasks: int, *arguments: DeviceArray | bytes, work: int, steps: int = 1
+    ) -> None:
+        program = self._seeking_program(work) if loop == "seek" else self._program
+        kernel, team = program.kernels[loop], program.shape.team
+        items_per_task = program.shape.strips_per_tile if loop in STRIP_LOOPS else team
+        values = [a if isinstance(a, bytes) else a.memory for a in arguments]
         with self._reporting(f"run {loop}"):
-            with self._program.launching:
-                for index, value in enumerate(values):
-                    kernel.set_arg(index, value)
-                launch = cl.enqueue_nd_range_kernel(
-                    self._queue, kernel, (groups * shape.team,), (shape.team,)
-                )
-            launch.wait()
+            try:
+                for first, end in launches(tasks, work * steps, self._launch_work, self._units):
+                    items = -(-(end - first) * items_per_task // team) * team
+                    with _driver:
+                        for index, value in enumerate((np.int64(first), np.int64(end), *values)):
+                            kernel.set_arg(index, value)
+                        launch = cl.enqueue_nd_range_kernel(self._queue, kernel, (items,), (team,))
+                    launch.wait()
+            except KeyboardInterrupt:
+                self._queue.finish()  # before the host memory that the launch uses is freed
+                raise
+
+    def _seeking_program(self, window: int) -> Program:
+        program = self._program
+        if window >= WIDE_WINDOW and program.shape.team == GPU_TEAM:
+            team = min(WIDE_GPU_TEAM, self._device.max_work_group_size)
+            program = self._build(gpu_shape(team, seek_only=True))
+        iterations = window // (program.shape.lanes * program.shape.team)
+        if iterations > LLVMPIPE_ITERATIONS and "llvmpipe" in self._device.name:
+            raise DeviceError(f"llvmpipe cannot sum a window of {window} samples; use device='cpu'")
+        return program
+
+    def _build(self, shape: Shape) -> Program:
+        with self._reporting("build the kernels"), _driver:
+            return build(self._device, self._bands, shape)
+
+    def _allocate(self, flags: int, size: int, host: NDArray[Any] | None = None) -> cl.Buffer:
+        with self._reporting(f"allocate {size} bytes"):
+            return cl.Buffer(self._context, flags, size, host)
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:

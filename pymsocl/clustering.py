@@ -1,33 +1,26 @@
 """Steps 2 to 4 in their rounds: from features to a cluster for every pixel."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pymsocl import assignment
 from pymsocl.assignment import Modes
-from pymsocl.backend import Backend, Buffer, Ints
-from pymsocl.grid import SUBSTEPS, Grid, Samples
+from pymsocl.backend import Backend, Ints
+from pymsocl.grid import SUBSTEPS
 from pymsocl.layout import Layout
 from pymsocl.sampling import Sampler, make_lattice
 from pymsocl.seeking import seek_modes
 from pymsocl.settings import Settings
+from pymsocl.storage import Samples
 from pymsocl.timing import Stopwatch
 
 COVERAGE = 0.99
 DETAIL_COVERAGE = 0.995
 
 
-class Clusters(NamedTuple):
-    grid: Grid
-    labels: Buffer
-    colours: Ints
-    """The colour of each label's mode; row 0 belongs to no pixel."""
-
-
 def find_clusters(
     backend: Backend, pixels: Samples, layout: Layout, settings: Settings, stopwatch: Stopwatch
-) -> Clusters:
+) -> Ints:
+    """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel."""
     procedure, stage = settings.procedure, stopwatch.stage
     modes = Modes()
 
@@ -65,4 +58,4 @@ def find_clusters(
                     kernels = seek_modes(backend, lattice, starts, seeds.colours, settings)
                 # It stays at its seed: a detail's few samples would pull it away from where needed.
                 modes.add(seeds.positions, kernels.colours)
-    return Clusters(pixels.grid, pixels.labels, np.pad(modes.colours, ((1, 0), (0, 0))))
+    return np.pad(modes.colours, ((1, 0), (0, 0)))

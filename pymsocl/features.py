@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Ints
-from pymsocl.grid import Grid, Samples
+from pymsocl.layout import Layout
 from pymsocl.settings import FULL_RANGE
+from pymsocl.storage import Samples, plan_cuts
 
 UNITS_PER_BANDWIDTH = 64
 MAX_UNITS_PER_LEVEL = 128
@@ -41,16 +42,15 @@ def colour_map(bands: int, range_bandwidth: float) -> ColourMap:
     return ColourMap(transform, units_per_level, bandwidth_units**2)
 
 
-def make_features(backend: Backend, image: NDArray[Any], colours: ColourMap, grid: Grid) -> Samples:
+def make_features(
+    backend: Backend, volume: NDArray[Any], colours: ColourMap, layout: Layout
+) -> Samples:
     """Every pixel starts open."""
-    pixels = Samples.allocate(backend, grid)
-    backend.run(
-        "make_features",
-        grid.rows,
-        grid.packed,
-        backend.upload(image),
-        backend.upload(colours.transform),
-        pixels.features,
-        pixels.labels,
-    )
+    pixels = Samples.allocate(backend, layout.pixels, plan_cuts(layout, backend.max_buffer_bytes))
+    rows, transform = volume.reshape(layout.pixels.rows, -1), backend.upload(colours.transform)
+    for slab in pixels.slabs:
+        held = slab.grid.held_rows
+        image = backend.upload(rows[held.start : held.stop])
+        buffers = image, transform, slab.features, slab.labels
+        backend.run("make_features", len(held), slab.grid.packed, *buffers, work=rows.shape[1])
     return pixels

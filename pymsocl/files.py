@@ -3,9 +3,10 @@
 import os
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import imageio.v3 as iio
 import numpy as np
@@ -14,19 +15,20 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from pymsocl.images import check_image, check_size
 
-Formats = Mapping[str, Mapping[str, Any]]
-"""For each suffix, the options of its writer."""
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-_TIFF = {"compression": "tiff_adobe_deflate"}
-LABEL_FORMATS: Formats = {".tif": _TIFF, ".tiff": _TIFF}
-PICTURE_FORMATS: Formats = {
+LABEL_FORMATS = (".tif", ".tiff")
+FIGURE_FORMATS = (".png", ".svg", ".pdf")
+PICTURE_FORMATS: dict[str, dict[str, Any]] = {
     ".png": {"compress_level": 1},
     ".jpg": {"quality": 95},
     ".jpeg": {"quality": 95},
     ".webp": {"lossless": True, "method": 0},
     ".bmp": {},
-    **LABEL_FORMATS,
+    **{suffix: {"compression": "tiff_adobe_deflate"} for suffix in LABEL_FORMATS},
 }
+"""For each suffix, the options of its writer."""
 
 Image.MAX_IMAGE_PIXELS = None  # check_size has our own limit
 
@@ -61,29 +63,57 @@ def read_picture(path: Path) -> NDArray[np.uint8]:
         raise FileError(f"cannot read {path}: {_cause(error)}") from error
 
 
-def check_target(path: Path, formats: Formats, source: Path | None) -> None:
-    """Refuse, before any work, an output that could not or should not be written."""
-    if path.suffix.lower() not in formats:
-        raise ValueError(f"{path} must end in one of {', '.join(formats)}")
-    if source and path.exists() and source.exists() and path.samefile(source):
-        raise ValueError(f"{path} is the input; name another file for the output")
-    if not path.parent.is_dir():
-        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+def check_targets(source: Path | None, *targets: tuple[Path | None, Collection[str]]) -> None:
+    """Refuse, before any work, outputs that could not or should not be written.
+
+    Each target is a path, or None where none was asked for, and the suffixes that it may have.
+    """
+    taken = set()
+    for path, suffixes in targets:
+        if path is None:
+            continue
+        if path.suffix.lower() not in suffixes:
+            raise ValueError(f"{path} must end in one of {', '.join(suffixes)}")
+        if source and path.exists() and source.exists() and path.samefile(source):
+            raise ValueError(f"{path} is the input; name another file for the output")
+        if path.resolve() in taken:
+            raise ValueError(f"two outputs are both {path}; give each its own file")
+        if not path.parent.is_dir():
+            raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+        taken.add(path.resolve())
 
 
-def write_whole(path: Path, array: NDArray[Any], formats: Formats) -> None:
-    """Write the file whole, or leave what was there."""
-    suffix, target = path.suffix.lower(), path.resolve()
+def write_image(path: Path, array: NDArray[Any]) -> None:
+    suffix = path.suffix.lower()
+    options = PICTURE_FORMATS[suffix]
+    with _whole(path) as stream:
+        stream.write(iio.imwrite("<bytes>", array, extension=suffix, plugin="pillow", **options))
+
+
+def write_text(path: Path, text: str) -> None:
+    with _whole(path) as stream:
+        stream.write(text.encode())
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    with _whole(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower())
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[BinaryIO]:
+    """The file is written whole, or what was there is left."""
+    target = path.resolve()
     partial = target.with_name(f".pymsocl-{secrets.token_hex(4)}.partial")
     try:
-        partial.write_bytes(
-            iio.imwrite("<bytes>", array, extension=suffix, plugin="pillow", **formats[suffix])
-        )
+        with partial.open("xb") as stream:
+            yield stream
         os.replace(partial, target)
     except (OSError, ValueError) as error:
         raise FileError(f"cannot write {path}: {_cause(error)}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def _cause(error: Exception) -> str:

@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Backend, Buffer, Ints, pack
+from pymsocl.backend import Ints, pack
 
 AXES = 3
 SUBSTEPS = 64
 TILE = 16
+WINDOW = math.sqrt(math.log(10))
+"""How far a kernel looks, in spatial bandwidths: to where its Gaussian falls to 0.1."""
 
 PerAxis: TypeAlias = tuple[int, ...]
 
@@ -28,6 +30,10 @@ class Grid:
     """The spatial bandwidth along each axis, in samples."""
     range2: float
     """The squared range bandwidth, in feature units."""
+    slowest_axis: int
+    """The axis across which it can be cut into slabs: z for a volume, and y for an image."""
+    held: range | None = None
+    """The rows that are in memory, if not all."""
 
     @cached_property
     def pitch(self) -> int:
@@ -37,6 +43,10 @@ class Grid:
     @cached_property
     def rows(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    @property
+    def held_rows(self) -> range:
+        return self.held or range(self.rows)
 
     @cached_property
     def cells(self) -> PerAxis:
@@ -57,8 +67,9 @@ class Grid:
 
     @cached_property
     def packed(self) -> bytes:
+        storage = self.pitch, self.held_rows.start, len(self.held_rows), self.bands
         return pack(
-            (*self.shape, self.pitch, self.bands, *self.origin, *self.cell, *self.cells),
+            (*self.shape, *storage, *self.origin, *self.cell, *self.cells),
             (*(1 / bandwidth for bandwidth in self.bandwidth), self.range2),
         )
 
@@ -98,17 +109,3 @@ class Grid:
                 lines[step:] |= before[:-step]
                 lines[:-step] |= before[step:]
         return near.ravel()
-
-
-class Samples(NamedTuple):
-    """The features and labels of a grid, in a backend's memory."""
-
-    grid: Grid
-    features: Buffer
-    labels: Buffer
-
-    @classmethod
-    def allocate(cls, backend: Backend, grid: Grid) -> "Samples":
-        size = grid.rows * grid.pitch
-        features = backend.empty(size * grid.bands + TILE, np.int16)
-        return cls(grid, features, backend.empty(size + TILE, np.int32))

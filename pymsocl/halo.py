@@ -3,10 +3,9 @@
 import numpy as np
 
 from pymsocl.assignment import contests
-from pymsocl.grid import TILE
+from pymsocl.grid import TILE, WINDOW
 from pymsocl.layout import Layout
 from pymsocl.procedure import Procedure
-from pymsocl.seeking import WINDOW
 
 
 def with_halo(box: tuple[slice, ...], layout: Layout, procedure: Procedure) -> tuple[slice, ...]:

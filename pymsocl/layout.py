@@ -83,13 +83,14 @@ def lay_out(
     lattice_shape = _in_samples(shape, stride)
     lattice_bandwidth = tuple(length / step for length, step in zip(bandwidth, stride, strict=True))
     cell = _cell(lattice_shape, lattice_bandwidth, MAX_CELL_SAMPLES // math.prod(stride))
-    origin = (0,) * AXES
-    lattice = Grid(lattice_shape, bands, origin, cell, lattice_bandwidth, range2)
+    origin, slowest = (0,) * AXES, 0 if shape[0] > 1 else 1
+    lattice = Grid(lattice_shape, bands, origin, cell, lattice_bandwidth, range2, slowest)
     pixel_cell = tuple(side * step for side, step in zip(cell, stride, strict=True))
     block = lattice.cells
     if not procedure.global_rules:
         block = lattice.cells_spanned(lattice.lengths(BLOCK_BANDWIDTHS))
-    return Layout(Grid(shape, bands, origin, pixel_cell, bandwidth, range2), lattice, stride, block)
+    pixels = Grid(shape, bands, origin, pixel_cell, bandwidth, range2, slowest)
+    return Layout(pixels, lattice, stride, block)
 
 
 def _in_samples(pixels: PerAxis, stride: PerAxis) -> PerAxis:

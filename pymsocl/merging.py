@@ -1,15 +1,24 @@
 """Step 5: clusters that touch and are alike in colour join (the paper's 3.3 and 3.4)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pymsocl._cpu.graph import RegionGraph, pairs_in_matrix
-from pymsocl.backend import Backend, Ints, pack
-from pymsocl.clustering import Clusters
+from pymsocl.backend import Backend, Buffer, Ints, pack
+from pymsocl.grid import Grid
 
-BOX_HEIGHT, BOX_WIDTH = 32, 1024
+BOX_HEIGHT, BOX_WIDTH = 8, 512
 """As in cl/contacts.h."""
 MAX_MATRIX_WORDS = 2**22
 FIRST_SLOTS_PER_CLUSTER = 16
+
+
+class Clusters(NamedTuple):
+    grid: Grid
+    labels: Buffer
+    colours: Ints
+    """Of each label's mode."""
 
 
 def merge_clusters(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
@@ -37,7 +46,7 @@ def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
         overflow = backend.zeros(1, np.int32)
         boxes = depth * -(-height // BOX_HEIGHT) * -(-width // BOX_WIDTH)
         arguments = (grid.packed, pack(pair_set), clusters.labels, sizes, pairs, overflow)
-        backend.run("find_contacts", boxes, *arguments)
+        backend.run("find_contacts", boxes, *arguments, work=20 * BOX_HEIGHT * BOX_WIDTH)
         if backend.download(overflow)[0]:
             return None
         return backend.download(sizes).astype(np.int64), backend.download(pairs)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu import painting
-from pymsocl.selection import Device
+from pymsocl.device import Device
 from pymsocl.settings import Settings
 
 

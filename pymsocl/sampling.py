@@ -1,14 +1,18 @@
 """Step 2: where kernels start, and when there have been enough (the paper's 3.1 and 3.2)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Ints, pack
-from pymsocl.grid import AXES, PerAxis, Samples
+from pymsocl.grid import AXES, PerAxis
 from pymsocl.layout import Layout
 from pymsocl.settings import Settings
+from pymsocl.storage import Samples, Slab
+
+CACHE_MISS_WORK = 100
 
 
 class Seeds(NamedTuple):
@@ -22,17 +26,16 @@ class Seeds(NamedTuple):
 def make_lattice(backend: Backend, pixels: Samples, layout: Layout, seed: int) -> Samples:
     if max(layout.stride) == 1:
         return pixels
-    lattice = Samples.allocate(backend, layout.lattice)
-    backend.run(
-        "make_lattice",
-        lattice.grid.rows,
-        lattice.grid.packed,
-        pixels.grid.packed,
-        pack((*layout.stride, _signed(seed))),
-        pixels.features,
-        lattice.features,
-        lattice.labels,
-    )
+    lattice = Samples.allocate(backend, layout.lattice, pixels.cuts)
+    jitter = pack((*layout.stride, _signed(seed)))
+    for slab, source in zip(lattice.slabs, pixels.slabs, strict=True):
+        backend.run(
+            "make_lattice",
+            len(slab.grid.held_rows),
+            *(slab.grid.packed, source.grid.packed, jitter),
+            *(source.features, slab.features, slab.labels),
+            work=slab.grid.pitch * CACHE_MISS_WORK,
+        )
     return lattice
 
 
@@ -79,20 +82,20 @@ class Sampler:
             cells = np.sort(cells[rank < self._settings.kernels_per_round])
         self._seeded[cells] += 1
         self._rounds += 1
-        backend, (grid, features, labels) = self._backend, self._samples
+        drawn = self._samples.map_cells(cells, self._draw)
+        return Seeds(cells, drawn[:, :AXES], drawn[:, AXES:])
+
+    def _draw(self, slab: Slab, cells: Ints) -> Ints:
+        backend, grid = self._backend, slab.grid
         found = backend.empty(len(cells) * (AXES + grid.bands), np.int32)
         backend.run(
             "draw_seeds",
             len(cells),
-            grid.packed,
-            pack((_signed(self._settings.seed), self._rounds)),
-            backend.upload(cells),
-            features,
-            labels,
-            found,
+            *(grid.packed, pack((_signed(self._settings.seed), self._rounds))),
+            *(backend.upload(cells), slab.features, slab.labels, found),
+            work=math.prod(grid.cell),
         )
-        drawn = backend.download(found).reshape(len(cells), -1)
-        return Seeds(cells, drawn[:, :AXES], drawn[:, AXES:])
+        return backend.download(found).reshape(len(cells), -1)
 
 
 def _where(wanted: NDArray[np.bool_]) -> Ints:

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pymsocl.backend import Backend, Buffer, Ints, pack
-from pymsocl.grid import AXES, SUBSTEPS, PerAxis, Samples
+from pymsocl.grid import AXES, SUBSTEPS, WINDOW, Grid, PerAxis
 from pymsocl.settings import Settings
+from pymsocl.storage import Samples
 
-WINDOW = math.sqrt(math.log(10))
-"""Where the spatial Gaussian falls to 0.1, in bandwidths."""
 TOLERANCE = 0.02
 """A kernel rests after a shorter step, in bandwidths."""
 
@@ -56,44 +55,51 @@ def seek_modes(
     """Climb from the given points. The kernels of a group stop once the share `abridging` of them
     rests; without `groups`, each goes on until it rests."""
     grid, procedure, count = lattice.grid, settings.procedure, len(positions)
-    records = np.zeros((count, COLOUR.start + grid.bands), np.int32)
+    records: Ints = np.zeros((count, COLOUR.start + grid.bands), np.int32)
     records[:, SEED] = records[:, POSITION] = positions
     records[:, COLOUR] = colours
     capacity = min(procedure.max_path_points, settings.max_iter + 1)
     paths = backend.empty(count * capacity * (AXES + grid.bands), np.int32)
     device_records = backend.upload(records)
     # A substep more than the window covers its rounding.
-    limits = (
-        *(length + 1 for length in grid.lengths(WINDOW, SUBSTEPS)),
-        *grid.lengths(procedure.max_travel, SUBSTEPS),
-    )
+    window = tuple(length + 1 for length in grid.lengths(WINDOW, SUBSTEPS))
+    limits = (*window, *grid.lengths(procedure.max_travel, SUBSTEPS))
     tuning = (procedure.path_spacing**2, TOLERANCE**2, 1 / grid.range2)
+    work = window_samples(grid)
 
-    def climb(moving: Ints, until_step: int) -> Ints:
-        backend.run(
-            "seek",
-            len(moving),
-            grid.packed,
-            pack((*limits, until_step, capacity), tuning),
-            backend.upload(moving),
-            lattice.features,
-            device_records,
-            paths,
-        )
-        return backend.download(device_records).reshape(count, -1)
+    def climb(moving: Ints, until_step: int, steps: int) -> Ints:
+        """In several calls if it would be long, or if kernels pass from one slab to another."""
+        now, steps_now = records, min(max(backend.max_task_work // work, 1), steps)
+        rule = pack((*limits, until_step, steps_now, capacity), tuning)
+        while len(moving):
+            for slab, share in lattice.share_out(moving, now[:, POSITION]):
+                buffers = backend.upload(share), slab.features, device_records, paths
+                backend.run(
+                    "seek", len(share), slab.grid.packed, rule, *buffers, work=work, steps=steps_now
+                )
+            now = backend.download(device_records).reshape(count, -1)
+            moving = moving[(now[moving, RESTING] == 0) & (now[moving, STEPS] < until_step)]
+        return now
 
     moving: Ints = np.arange(count, dtype=np.int32)
     if groups is None or settings.abridging == 1:
-        return Kernels(climb(moving, settings.max_iter), device_records, paths, capacity)
+        records = climb(moving, settings.max_iter, settings.max_iter)
+        return Kernels(records, device_records, paths, capacity)
 
     members = np.bincount(groups)
     # The nudge keeps 0.6 of 10 at 6, whichever way the product rounds.
     may_move = members - np.ceil(members * settings.abridging * (1 - 1e-12))
     for step in range(1, settings.max_iter + 1):
-        climbed = climb(moving, step)
-        moving = moving[climbed[moving, RESTING] == 0]
+        records = climb(moving, step, 1)
+        moving = moving[records[moving, RESTING] == 0]
         still = groups[moving]
         moving = moving[(np.bincount(still, minlength=len(members)) > may_move)[still]]
         if not len(moving):
             break
-    return Kernels(climbed, device_records, paths, capacity)
+    return Kernels(records, device_records, paths, capacity)
+
+
+def window_samples(grid: Grid) -> int:
+    """The most samples in the box that a step reads."""
+    sides = zip(grid.bandwidth, grid.shape, strict=True)
+    return math.prod(min(int(2 * WINDOW * bandwidth) + 1, side) for bandwidth, side in sides)

@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pymsocl.backend import Ints
+from pymsocl.device import Device, open_backend
 from pymsocl.images import as_volume, check_image, snapshot
 from pymsocl.pipeline import label_volume
 from pymsocl.result import Segmentation
-from pymsocl.selection import Device, run_on
-from pymsocl.settings import Settings, resolve_settings
+from pymsocl.selection import Forecast, run_on
+from pymsocl.settings import resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
 
@@ -66,14 +68,12 @@ def segment(
     pixels = array.shape[0] * array.shape[1]
     cores = resolve_threads(threads, pixels)
     volume = as_volume(array)
-    (labels, n_regions), used = run_on(
-        device,
-        lambda backend: label_volume(backend, volume, settings, cores, stopwatch),
-        cpu_seconds=_core_seconds(pixels, settings) / cores,
-        bands=volume.shape[-1],
-        threads=cores,
-        stopwatch=stopwatch,
-    )
+
+    def job(chosen: Device) -> tuple[Ints, int]:
+        backend = open_backend(chosen, volume.shape[-1], cores, stopwatch)
+        return label_volume(backend, volume, settings, cores, stopwatch)
+
+    (labels, n_regions), used = run_on(device, job, Forecast.of(pixels, settings), cores)
     own_image = snapshot(array, cores)
     return Segmentation(
         np.asarray(labels[0], np.int32),
@@ -84,9 +84,3 @@ def segment(
         own_image,
         cores,
     )
-
-
-def _core_seconds(pixels: int, settings: Settings) -> float:
-    """Roughly what the work that a GPU would take over costs one core, for a usual photo."""
-    stride = max(settings.spatial_bandwidth / settings.procedure.samples_per_bandwidth, 1)
-    return pixels * (5e-9 + 60e-9 / stride**2)

@@ -1,102 +1,61 @@
-"""Which devices there are, and which one a job runs on."""
+"""Which device a job runs on."""
 
+import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
-from pymsocl._cpu import processor
-from pymsocl.backend import Backend, DeviceError
-from pymsocl.backend_cpu import CpuBackend
-from pymsocl.timing import Stopwatch
+from pymsocl import trial
+from pymsocl.backend import DeviceError
+from pymsocl.device import CPU, Device, devices, named_device
+from pymsocl.settings import Settings
 
 T = TypeVar("T")
 
 OPENCL_START_SECONDS = 1.0
-"""About what loading a driver and its kernels costs; "auto" keeps shorter jobs on the CPU."""
+"""Allowed for loading a driver, its kernels and a trial."""
+
+_speed_ups: dict[Device, float] = {}
+"""Of each GPU that has been tried, over one CPU thread; 0 once it has failed."""
+_trying = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Device:
-    """Something that can segment. It, or `str()` of it, is a valid `device=`."""
+class Forecast(NamedTuple):
+    core_seconds: float
+    """What one thread needs for the loops that a GPU would take over."""
+    transfer_seconds: float
 
-    backend: Literal["cython", "opencl"]
-    kind: Literal["cpu", "gpu", "other"]
-    name: str
-    index: int = 0
-    """Its place among the OpenCL devices."""
-
-    def __str__(self) -> str:
-        return "cpu" if self.backend == "cython" else f"opencl:{self.index}"
-
-
-CPU = Device(
-    "cython",
-    "cpu",
-    f"Cython, {processor.instruction_sets()[0]}, "
-    + ("OpenMP" if processor.OPENMP else "one thread (built without OpenMP)"),
-)
-
-_failed_gpus: set[Device] = set()
-
-
-def devices() -> list[Device]:
-    """The Cython backend, and then every OpenCL device that a driver lists, best first."""
-    return [CPU, *_opencl_devices()]
+    @classmethod
+    def of(cls, pixels: int, settings: Settings) -> "Forecast":
+        """For a usual photo and a core with AVX-512; and 7 bytes a pixel at 6 GB/s."""
+        stride = max(settings.spatial_bandwidth / settings.procedure.samples_per_bandwidth, 1)
+        return cls(pixels * (6e-9 + 90e-9 / stride**2), 0.01 + pixels * 7 / 6e9)
 
 
 def run_on(
-    request: object,
-    job: Callable[[Backend], T],
-    *,
-    cpu_seconds: float,
-    bands: int,
-    threads: int,
-    stopwatch: Stopwatch,
+    request: object, job: Callable[[Device], T], forecast: Forecast, threads: int
 ) -> tuple[T, Device]:
-    """Run `job` on the device asked for. `cpu_seconds` is a rough forecast for "auto"."""
-
-    def attempt(device: Device) -> tuple[T, Device]:
-        if device.backend == "cython":
-            return job(CpuBackend(threads)), device
-        from pymsocl.backend_opencl import OpenCLBackend, find_devices
-
-        return job(OpenCLBackend(find_devices()[device.index], bands, stopwatch)), device
-
-    if not isinstance(request, str | Device):
-        raise TypeError(f"device={request!r} must be a string or one of pymsocl.devices()")
-    if request != "auto":
-        return attempt(_named(str(request)))
-    for gpu in _opencl_devices() if cpu_seconds > OPENCL_START_SECONDS else []:
-        if gpu.kind == "gpu" and gpu not in _failed_gpus:
+    """A device that is named works or raises. "auto" passes over a GPU that fails."""
+    if not (isinstance(request, str) and request == "auto"):
+        device = named_device(request)
+        return job(device), device
+    cpu_seconds = forecast.core_seconds / threads
+    start_seconds = 0 if _speed_ups else OPENCL_START_SECONDS
+    if cpu_seconds > forecast.transfer_seconds + start_seconds:
+        for gpu in _working_gpus():
             try:
-                return attempt(gpu)
+                with _trying:
+                    if gpu not in _speed_ups:
+                        _speed_ups[gpu] = trial.speed_up(gpu)
+                if (cpu_seconds - forecast.transfer_seconds) * _speed_ups[
+                    gpu
+                ] > forecast.core_seconds:
+                    return job(gpu), gpu
             except DeviceError as error:
-                _failed_gpus.add(gpu)
+                _speed_ups[gpu] = 0
                 warnings.warn(f"not using this GPU: {error}", RuntimeWarning, stacklevel=3)
-    return attempt(CPU)
+    return job(CPU), CPU
 
 
-def _named(name: str) -> Device:
-    if name == "cpu":
-        return CPU
-    if name not in ("gpu", "opencl") and not name.startswith("opencl:"):
-        raise ValueError(
-            f"device={name!r} is unknown; use 'auto', 'cpu', 'gpu', 'opencl' or one of"
-            " pymsocl.devices()"
-        )
-    available = _opencl_devices()
-    for device in available:
-        if name in ("opencl", device.kind, str(device)):
-            return device
-    others = ", ".join(f"'{device}' ({device.name})" for device in [CPU, *available])
-    raise DeviceError(f"device={name!r} was not found: no OpenCL driver offers it. Found {others}")
-
-
-def _opencl_devices() -> list[Device]:
-    try:
-        from pymsocl.backend_opencl import find_devices, kind_of, speed_rank
-    except ImportError:  # pyopencl cannot load without a working OpenCL library
-        return []
-    ranked = sorted(enumerate(find_devices()), key=lambda item: speed_rank(item[1]), reverse=True)
-    return [Device("opencl", kind_of(found), found.name.strip(), index) for index, found in ranked]
+def _working_gpus() -> Iterator[Device]:
+    return (device for device in devices() if device.kind == "gpu" and _speed_ups.get(device) != 0)

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Literal, get_args
 
 Stage = Literal["sampling", "seeking", "assignment", "merging", "transfer"]
+STAGES: tuple[str, ...] = get_args(Stage)
 
 
 class Stopwatch:
@@ -13,7 +14,7 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self._started = perf_counter()
-        self._seconds: dict[str, float] = dict.fromkeys(get_args(Stage), 0.0)
+        self._seconds: dict[str, float] = dict.fromkeys(STAGES, 0.0)
         self._counted = 0.0
 
     @contextmanager

@@ -8,6 +8,7 @@ import pytest
 import pymsocl
 from pymsocl._cpu import processor
 from pymsocl.backend_cpu import CpuBackend
+from pymsocl.opencl_program import CPU_SHAPE, gpu_shape
 from pymsocl.timing import Stopwatch
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -36,9 +37,7 @@ def make_backend(request):
         from pymsocl import backend_opencl as adapter
 
         device = adapter.find_devices()[index]
-        shape = adapter.CPU_SHAPE
-        if request.param == "opencl-gpu-shape":
-            shape = adapter.gpu_shape(device.max_work_group_size)
+        shape = gpu_shape() if request.param == "opencl-gpu-shape" else CPU_SHAPE
         return lambda bands: littered(adapter.OpenCLBackend(device, bands, Stopwatch(), shape))
     if request.param not in processor.instruction_sets():
         pytest.skip(f"this processor has no {request.param}")

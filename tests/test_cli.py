@@ -45,7 +45,7 @@ def test_every_picture_format(suffix):
 
 def test_labels_past_16_bits_survive(folder):
     labels = np.arange(1, 90001, dtype=np.int32).reshape(300, 300)
-    files.write_whole(folder / "labels.tif", labels, files.LABEL_FORMATS)
+    files.write_image(folder / "labels.tif", labels)
     assert np.array_equal(read("labels.tif"), labels)
 
 

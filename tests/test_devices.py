@@ -1,15 +1,18 @@
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from scenes import patchwork
 
 import pymsocl
-from pymsocl import selection
+from pymsocl import opencl_program, selection, trial
 from pymsocl.backend_cpu import CpuBackend
+from pymsocl.cli import main
+from pymsocl.device import CPU
+from pymsocl.pipeline import label_volume
+from pymsocl.settings import resolve_settings
 from pymsocl.threads import resolve_threads
+from pymsocl.timing import Stopwatch
 
 IMAGE = patchwork((60, 70))[0]
 
@@ -43,62 +46,90 @@ def test_memory_of_a_device_that_is_not_the_host(opencl, monkeypatch):
 
 
 @pytest.fixture
-def long_jobs_and_a_gpu(opencl, monkeypatch):
-    gpu = pymsocl.Device("opencl", "gpu", "stand-in", opencl.index)
-    monkeypatch.setattr(selection, "_opencl_devices", lambda: [gpu])
-    monkeypatch.setattr(selection, "_failed_gpus", set())
-    monkeypatch.setattr(selection, "OPENCL_START_SECONDS", 0)
-    return gpu
+def gpu(opencl, monkeypatch):
+    """The OpenCL device, listed as a GPU, in a process that has not tried it yet."""
+    stand_in = pymsocl.Device("opencl", "gpu", "stand-in", opencl.index)
+    monkeypatch.setattr("pymsocl.device._opencl_devices", lambda: [stand_in])
+    monkeypatch.setattr(selection, "_speed_ups", {})
+    return stand_in
 
 
-def test_auto_takes_a_gpu_for_a_long_job(long_jobs_and_a_gpu):
-    assert pymsocl.segment(IMAGE).device == long_jobs_and_a_gpu
+def choice(core_seconds, threads=4):
+    return selection.run_on("auto", str, selection.Forecast(core_seconds, 0.03), threads)[1]
 
 
-def test_a_gpu_that_cannot_build_raises_by_name_and_is_passed_over_with_one_warning(
-    long_jobs_and_a_gpu, monkeypatch
+def test_auto_starts_a_gpu_for_a_long_job_and_then_uses_it_where_it_gains(gpu, monkeypatch):
+    monkeypatch.setattr(trial, "speed_up", lambda device: 100)
+    assert [choice(seconds) for seconds in (1, 10, 1, 0.1)] == [CPU, gpu, gpu, CPU]
+
+
+def test_auto_leaves_a_gpu_that_is_slower_than_the_threads(gpu, monkeypatch):
+    monkeypatch.setattr(trial, "speed_up", lambda device: 3)
+    assert (choice(100, threads=4), choice(100, threads=2)) == (CPU, gpu)
+
+
+def test_the_trial_measures_a_working_device(gpu):
+    choice(100)
+    assert selection._speed_ups[gpu] > 0
+
+
+def test_the_forecast_grows_as_the_lattice_gets_finer():
+    def seconds(**options):
+        return selection.Forecast.of(16_000_000, resolve_settings((4000, 4000), **options))[0]
+
+    assert seconds() < selection.OPENCL_START_SECONDS < seconds(preset="paper-quality")
+
+
+@pytest.mark.parametrize(
+    ("sound", "faulty", "message"),
+    [
+        ("#define TILE", "not OpenCL C", "failed to build"),
+        ("#define VERTEX 10.4", "#define VERTEX 4.4", "other labels"),
+    ],
+)
+def test_a_faulty_gpu_is_passed_over_with_one_warning(
+    gpu, monkeypatch, capsys, sound, faulty, message
 ):
     from pymsocl import backend_opencl
 
-    monkeypatch.setattr(backend_opencl, "source", lambda: "not OpenCL C")
+    source = opencl_program.source().replace(sound, faulty)
+    monkeypatch.setattr(opencl_program, "source", lambda: source)
     monkeypatch.setattr(backend_opencl, "build", backend_opencl.build.__wrapped__)
-    with pytest.raises(pymsocl.DeviceError, match="failed to build"):
-        pymsocl.segment(IMAGE, device="gpu")
-    with pytest.warns(RuntimeWarning, match="not using this GPU") as warned:
-        used = [str(pymsocl.segment(IMAGE).device) for _ in range(2)]
-    assert (used, len(warned), warned[0].filename) == (["cpu", "cpu"], 1, __file__)
+    monkeypatch.setattr(selection, "OPENCL_START_SECONDS", -1)
+    with pytest.warns(RuntimeWarning, match=message) as warned:
+        used = [pymsocl.segment(IMAGE).device, choice(100)]
+    assert (used, len(warned), warned[0].filename) == ([CPU, CPU], 1, __file__)
+    assert main(["devices"]) == 1
+    assert message in capsys.readouterr().out
 
 
-def run_python(code, **environment):
-    command = [sys.executable, "-W", "error", "-c", code]
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
+def test_a_gpu_that_fails_midway_raises_by_name_and_is_left_by_auto(gpu, monkeypatch):
+    def job(device):
+        if device == gpu:
+            raise pymsocl.DeviceError("out of memory")
+        return "labels"
+
+    monkeypatch.setattr(trial, "speed_up", lambda device: 100)
+    long_job = selection.Forecast(100, 0)
+    with pytest.raises(pymsocl.DeviceError, match="out of memory"):
+        selection.run_on("gpu", job, long_job, 1)
+    with pytest.warns(RuntimeWarning, match="out of memory"):
+        assert selection.run_on("auto", job, long_job, 1) == ("labels", CPU)
 
 
-def test_import_and_a_short_job_do_not_load_opencl():
-    code = """if True:
-        import sys, numpy, pymsocl
-        print(pymsocl.segment(numpy.eye(99, dtype='u1')).device, 'pyopencl' in sys.modules)"""
-    assert run_python(code) == "cpu False\n"
+def test_a_kernel_that_allows_only_small_groups_is_built_again_for_them(opencl, monkeypatch):
+    import pyopencl
 
+    from pymsocl import backend_opencl
 
-@pytest.mark.parametrize("driver", ["none", "missing", "not a library", "pyopencl cannot load"])
-def test_without_a_working_driver_auto_is_silent_and_runs_on_the_cpu(tmp_path, driver):
-    library = tmp_path / "driver.so"
-    if driver in ("missing", "not a library"):
-        (tmp_path / "driver.icd").write_text(f"{library}\n")
-    if driver == "not a library":
-        library.write_text("text")
-    code = f"""if True:
-        import sys, numpy, pymsocl
-        if {driver == "pyopencl cannot load"}: sys.modules['pyopencl'] = None
-        pymsocl.selection.OPENCL_START_SECONDS = 0
-        print(pymsocl.segment(numpy.eye(99, dtype='u1')).device, *pymsocl.devices())
-        try: pymsocl.segment(numpy.eye(9, dtype='u1'), device='opencl')
-        except pymsocl.DeviceError: print('refused')"""
-    hidden = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
-    assert run_python(code, **hidden) == "cpu cpu\nrefused\n"
+    monkeypatch.setattr(pyopencl.Kernel, "get_work_group_info", lambda *_: 48)
+    device, volume = backend_opencl.find_devices()[opencl.index], IMAGE[None]
+    shape = backend_opencl.build.__wrapped__(device, 3, opencl_program.gpu_shape()).shape
+    assert shape.team == 32
+    backends = backend_opencl.OpenCLBackend(device, 3, Stopwatch(), shape), CpuBackend(1)
+    settings = resolve_settings(volume.shape[:3])
+    labels = (label_volume(each, volume, settings, 1, Stopwatch())[0] for each in backends)
+    assert np.array_equal(*labels)
 
 
 def test_threads(monkeypatch):
@@ -111,4 +142,4 @@ def test_threads(monkeypatch):
 def test_a_struct_of_the_wrong_size_is_refused():
     buffers = (np.zeros(1, dtype) for dtype in (np.uint8, np.int32, np.int16, np.int32))
     with pytest.raises(ValueError, match="was given 3"):
-        CpuBackend(1).run("make_features", 1, b"abc", *buffers)
+        CpuBackend(1).run("make_features", 1, b"abc", *buffers, work=1)

@@ -5,7 +5,6 @@ from scenes import patchwork
 from stage import Stage
 
 from pymsocl import merging
-from pymsocl.clustering import Clusters
 
 SHAPES = [(1, 1, 1), (1, 1, 70), (1, 70, 1), (1, 37, 48), (1, 70, 1100), (4, 9, 31)]
 
@@ -27,7 +26,9 @@ def test_contacts_are_all_8_or_26_neighbours(make_backend, monkeypatch, shape, p
         monkeypatch.setattr(merging, "FIRST_SLOTS_PER_CLUSTER", 1)
     stage, labels = Stage(make_backend, patchwork(shape)), speckled(shape, 1500)
     stage.set_labels(labels)
-    clusters = Clusters(stage.grid, stage.pixels.labels, np.zeros((1501, 3), np.int32))
+    clusters = merging.Clusters(
+        stage.grid, stage.pixels.slabs[0].labels, np.zeros((1501, 3), np.int32)
+    )
     sizes, pairs = merging.find_contacts(stage.backend, clusters)
     assert np.array_equal(sizes, np.bincount(labels.ravel(), minlength=1501))
     found = [tuple(pair) for pair in pairs[pairs[:, 0] > 0].tolist()]

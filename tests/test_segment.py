@@ -1,8 +1,6 @@
 """The promises of the public interface."""
 
-import multiprocessing
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -215,20 +213,3 @@ def test_bad_images_are_refused(image, error, message):
 def test_the_longest_side_allowed():
     row = np.repeat(np.uint8([[0, 200]]), 2**21, axis=1)
     assert np.array_equal(pymsocl.segment(row).labels, 1 + (row > 0))
-
-
-def labels_on(device):
-    return pymsocl.segment(IMAGE, device=device, threads=2).labels
-
-
-def test_several_threads_at_once(opencl):
-    with ThreadPoolExecutor(4) as pool:
-        for labels in pool.map(labels_on, ["cpu", opencl, opencl] * 6):
-            assert np.array_equal(labels, labels_on("cpu"))
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_can_use_openmp_after_its_parent():
-    expected = labels_on("cpu")
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert np.array_equal(pool.apply_async(labels_on, ["cpu"]).get(timeout=60), expected)

@@ -1,0 +1,53 @@
+"""What must be seen to before a process loads OpenCL."""
+
+import atexit
+import functools
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from pymsocl.backend import DeviceError
+
+_forked_with_opencl = False
+
+
+def prepare_for_opencl() -> None:
+    """Call this before each use of `backend_opencl`."""
+    if _forked_with_opencl:
+        raise DeviceError(
+            "OpenCL would hang here, as this process was forked from one that had loaded it; use"
+            " multiprocessing.get_context('spawn'), or device='cpu'"
+        )
+    _find_a_cache()
+
+
+def _note_fork() -> None:
+    global _forked_with_opencl
+    _forked_with_opencl = "pyopencl" in sys.modules
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+@functools.cache
+def _find_a_cache() -> None:
+    """Without a cache folder that they can write, pyopencl raises and PoCL lists no device."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    if not all(_is_writable(home / name) for name in ("pytools", "pyopencl")):
+        os.environ["PYOPENCL_NO_CACHE"] = "1"
+    if not _is_writable(Path(os.environ.get("POCL_CACHE_DIR") or home / "pocl")):
+        os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="pymsocl-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _is_writable(folder: Path) -> bool:
+    """Or could be made."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    try:
+        with tempfile.TemporaryFile(dir=existing):
+            return True
+    except OSError:
+        return False

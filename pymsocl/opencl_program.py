@@ -1,0 +1,52 @@
+"""The source of the OpenCL kernels, and the shapes in which it builds."""
+
+from importlib import resources
+from typing import NamedTuple
+
+from pymsocl.grid import TILE
+
+SOURCES = (
+    *("lanes.cl", "grid.h", "colour.h", "sampling.h", "seeking.h"),
+    *("strips.h", "covering.h", "closest.h", "contacts.h", "kernels.cl"),
+)
+GPU_TEAM = 128
+WIDE_GPU_TEAM = 512
+"""For the paper's windows of some 100,000 samples, of which a round has too few to fill a GPU."""
+
+
+class Shape(NamedTuple):
+    """The build constants of cl/lanes.cl."""
+
+    lanes: int
+    team_x: int
+    team_y: int
+    seek_only: bool = False
+
+    @property
+    def team(self) -> int:
+        return self.team_x * self.team_y
+
+    @property
+    def strips_per_tile(self) -> int:
+        """As in cl/strips.h."""
+        return TILE // self.lanes * (1 if self.lanes > 1 else 2)
+
+
+CPU_SHAPE = Shape(lanes=16, team_x=1, team_y=1)
+
+
+def gpu_shape(largest_group: int = GPU_TEAM, *, seek_only: bool = False) -> Shape:
+    """Rows of 32 work-items, so that neighbours load neighbouring pixels."""
+    team = 1 << largest_group.bit_length() - 1
+    return Shape(lanes=1, team_x=min(team, 32), team_y=max(team // 32, 1), seek_only=seek_only)
+
+
+def source() -> str:
+    folder = resources.files("pymsocl.cl")
+    return "".join(f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}' for name in SOURCES)
+
+
+def build_options(bands: int, shape: Shape) -> list[str]:
+    constants = {"bands": bands, **shape._asdict()}
+    defines = (f"-D{name.upper()}={value:d}" for name, value in constants.items())
+    return ["-cl-std=CL1.2", "-w", *defines]  # PoCL prints its warnings to stderr

@@ -1,0 +1,70 @@
+"""An image too large for one of the device's buffers gives the same labels in parts."""
+
+import numpy as np
+import pytest
+from scenes import patchwork
+
+from pymsocl import DeviceError
+from pymsocl.backend_cpu import CpuBackend
+from pymsocl.pipeline import label_volume, plan
+from pymsocl.settings import resolve_settings
+from pymsocl.storage import plan_cuts
+from pymsocl.timing import Stopwatch
+
+
+def wedge():
+    """Its kernels slide down through several slabs."""
+    y, x = np.ogrid[:400, -100:101]
+    return np.uint8(200 * (abs(x) <= 1.12 ** (y % 50)))[None, ..., None]
+
+
+def limit_buffers(backend, max_bytes):
+    def checked(allocate, size_of):
+        def allocate_within_limit(*arguments):
+            assert size_of(*arguments) <= max_bytes
+            return allocate(*arguments)
+
+        return allocate_within_limit
+
+    backend.max_buffer_bytes = max_bytes
+    backend.upload = checked(backend.upload, lambda array: array.nbytes)
+    backend.zeros = checked(backend.zeros, lambda size, dtype: size * np.dtype(dtype).itemsize)
+    return backend
+
+
+@pytest.mark.parametrize(
+    ("volume", "options"),
+    [
+        (patchwork((777, 401), patches=40), {"spatial_bandwidth": 8}),
+        (patchwork((777, 401), patches=40), {"spatial_bandwidth": 23, "preset": "speed"}),
+        (patchwork((777, 401), patches=40), {"preset": "paper-speed", "kernels_per_round": 30}),
+        (wedge(), {"spatial_bandwidth": 12, "preset": "paper-quality", "max_iter": 30}),
+        (patchwork((150, 30, 47), bands=1), {"spatial_bandwidth": 4}),
+    ],
+    ids=["every pixel", "lattice", "paper", "far travel", "volume"],
+)
+def test_slabs_give_the_labels_of_one_buffer(make_backend, volume, options):
+    settings, bands = resolve_settings(volume.shape[:3], **options), volume.shape[-1]
+    max_bytes = volume[..., 0].size * max(2 * bands, 4) // 3
+    assert len(plan_cuts(plan(volume.shape[:3], bands, settings)[1], max_bytes)) > 3
+    backends = limit_buffers(make_backend(bands), max_bytes), CpuBackend(1)
+    labels = (label_volume(each, volume, settings, 2, Stopwatch())[0] for each in backends)
+    assert np.array_equal(*labels)
+
+
+def test_short_launches_give_the_labels_of_long_ones(monkeypatch):
+    volume = patchwork((150, 211), noise=6)
+    settings = resolve_settings(volume.shape[:3], spatial_bandwidth=14)
+    expected = label_volume(CpuBackend(2), volume, settings, 2, Stopwatch())[0]
+    monkeypatch.setattr("pymsocl.backend_cpu.LAUNCH_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(CpuBackend, "max_task_work", 1)
+    assert np.array_equal(
+        label_volume(CpuBackend(2), volume, settings, 2, Stopwatch())[0], expected
+    )
+
+
+def test_a_buffer_too_small_for_one_kernel_is_refused_at_once():
+    volume = patchwork((100, 100))
+    settings = resolve_settings(volume.shape[:3], preset="paper-quality", spatial_bandwidth=20)
+    with pytest.raises(DeviceError, match="of 50000 bytes, cannot hold"):
+        label_volume(limit_buffers(CpuBackend(1), 50_000), volume, settings, 1, Stopwatch())
