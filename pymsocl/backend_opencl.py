@@ -21,7 +21,9 @@ STRIP_LOOPS = ("cover", "assign_closest")
 WIDE_WINDOW = 20_000
 LAUNCH_WORK_PER_MEGAHERTZ = 10_000
 """For each compute unit: a hundredth of a second if it visits one sample in each cycle."""
-ITEM_ITERATIONS = 20_000
+CPU_LAUNCH_FACTOR = 5
+"""A CPU has no watchdog, and too few cores to share a short launch evenly."""
+ITEM_ITERATIONS = 200_000
 LLVMPIPE_ITERATIONS = 50_000
 """Mesa's llvmpipe silently ends a work-item's loops after 65,535 turns in all."""
 
@@ -112,12 +114,15 @@ class OpenCLBackend:
         self._on_host = kind_of(device) == "cpu"
         self._units = device.max_compute_units
         self._launch_work = LAUNCH_WORK_PER_MEGAHERTZ * _megahertz(device) * self._units
+        self._launch_work *= CPU_LAUNCH_FACTOR if self._on_host else 1
+        self._cuts_loops = "llvmpipe" in device.name
         self._program = self._build(shape or natural_shape(device))
         with self._reporting("start"), _driver:
             self._context = context_of(device)
             self._queue = cl.CommandQueue(self._context)
         self.max_buffer_bytes = device.max_mem_alloc_size
-        self.max_task_work = ITEM_ITERATIONS * self._program.shape.lanes * self._program.shape.team
+        iterations = LLVMPIPE_ITERATIONS // 2 if self._cuts_loops else ITEM_ITERATIONS
+        self.max_task_work = iterations * self._program.shape.lanes * self._program.shape.team
 
     def empty(self, size: int, dtype: type[np.generic]) -> DeviceArray:
         if self._on_host:
@@ -152,7 +157,7 @@ class OpenCLBackend:
     def run(
         self, loop: Loop, tasks: int, *arguments: DeviceArray | bytes, work: int, steps: int = 1
     ) -> None:
-        program = self._seeking_program(work) if loop == "seek" else self._program
+        program = self._program_for(loop, work)
         kernel, team = program.kernels[loop], program.shape.team
         items_per_task = program.shape.strips_per_tile if loop in STRIP_LOOPS else team
         values = [a if isinstance(a, bytes) else a.memory for a in arguments]
@@ -169,14 +174,14 @@ class OpenCLBackend:
                 self._queue.finish()  # before the host memory that the launch uses is freed
                 raise
 
-    def _seeking_program(self, window: int) -> Program:
+    def _program_for(self, loop: Loop, work: int) -> Program:
         program = self._program
-        if window >= WIDE_WINDOW and program.shape.team == GPU_TEAM:
+        if loop == "seek" and work >= WIDE_WINDOW and program.shape.team == GPU_TEAM:
             team = min(WIDE_GPU_TEAM, self._device.max_work_group_size)
             program = self._build(gpu_shape(team, seek_only=True))
-        iterations = window // (program.shape.lanes * program.shape.team)
-        if iterations > LLVMPIPE_ITERATIONS and "llvmpipe" in self._device.name:
-            raise DeviceError(f"llvmpipe cannot sum a window of {window} samples; use device='cpu'")
+        iterations = work // (program.shape.lanes * program.shape.team)
+        if self._cuts_loops and iterations > LLVMPIPE_ITERATIONS:
+            raise DeviceError(f"llvmpipe cannot run {loop} over {work} samples; use device='cpu'")
         return program
 
     def _build(self, shape: Shape) -> Program:

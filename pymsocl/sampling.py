@@ -26,7 +26,8 @@ class Seeds(NamedTuple):
 def make_lattice(backend: Backend, pixels: Samples, layout: Layout, seed: int) -> Samples:
     if max(layout.stride) == 1:
         return pixels
-    lattice = Samples.allocate(backend, layout.lattice, pixels.cuts)
+    stride = layout.stride[layout.lattice.slowest_axis]
+    lattice = Samples.allocate(backend, layout.lattice, pixels.cuts, stride)
     jitter = pack((*layout.stride, _signed(seed)))
     for slab, source in zip(lattice.slabs, pixels.slabs, strict=True):
         backend.run(

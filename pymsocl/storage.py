@@ -13,7 +13,7 @@ from pymsocl.layout import Layout
 
 
 class Cut(NamedTuple):
-    """Layers of cells across the slowest axis. A margin is held so that kernels can look out."""
+    """Pixel indices along the slowest axis: whole cells, and a margin for kernels to look into."""
 
     own: range
     held: range
@@ -35,17 +35,20 @@ class Samples(NamedTuple):
     slabs: list[Slab]
 
     @classmethod
-    def allocate(cls, backend: Backend, grid: Grid, cuts: list[Cut]) -> "Samples":
-        axis = grid.slowest_axis
+    def allocate(cls, backend: Backend, grid: Grid, cuts: list[Cut], stride: int = 1) -> "Samples":
+        """`stride` is the grid's, along the slowest axis."""
+        axis, slabs = grid.slowest_axis, []
+        rows_per_index = grid.rows // grid.shape[axis]
         cells_per_layer = math.prod(grid.cells[axis + 1 :])
-        slabs = []
         for own, held in cuts:
-            holding = replace(grid, held=_rows(grid, held))
+            holding = replace(grid, held=_rescale(held, stride, rows_per_index))
             size = len(holding.held_rows) * grid.pitch
-            cells = range(own.start * cells_per_layer, own.stop * cells_per_layer)
+            cells = _rescale(own, stride * grid.cell[axis], cells_per_layer)
             features = backend.empty(size * grid.bands + TILE, np.int16)
             labels = backend.empty(size + TILE, np.int32)
-            slabs.append(Slab(holding, cells, _rows(grid, own), features, labels))
+            slabs.append(
+                Slab(holding, cells, _rescale(own, stride, rows_per_index), features, labels)
+            )
         return cls(grid, cuts, slabs)
 
     def map_cells(self, cells: Ints, function: Callable[[Slab, Ints], Ints]) -> Ints:
@@ -82,14 +85,13 @@ def download_labels(backend: Backend, grid: Grid, slabs: list[Slab]) -> Ints:
 def plan_cuts(layout: Layout, max_buffer_bytes: int) -> list[Cut]:
     """As few as fit. The pixels and the lattice have the same cells, so they are cut alike."""
     grid, axis = layout.pixels, layout.pixels.slowest_axis
-    layers = grid.cells[axis]
+    side, cell = grid.shape[axis], grid.cell[axis]
     item_bytes = max(2 * grid.bands, 4)
-    rows_that_fit = (max_buffer_bytes // item_bytes - TILE) // grid.pitch
-    if grid.rows <= rows_that_fit:
-        return [Cut(range(layers), range(layers))]
-    lattice = layout.lattice
-    margin = -(-(lattice.lengths(WINDOW)[axis] + 1) // lattice.cell[axis])
-    step = rows_that_fit // len(_rows(grid, range(1))) - 2 * margin
+    fitting = (max_buffer_bytes // item_bytes - TILE) // grid.pitch // (grid.rows // side)
+    if side <= fitting:
+        return [Cut(range(side), range(side))]
+    margin = (layout.lattice.lengths(WINDOW)[axis] + 1) * layout.stride[axis]
+    step = (fitting - 2 * margin) // cell * cell
     if step < 1:
         raise DeviceError(
             f"the device's largest buffer, of {max_buffer_bytes} bytes, cannot hold a strip of this"
@@ -97,14 +99,13 @@ def plan_cuts(layout: Layout, max_buffer_bytes: int) -> list[Cut]:
         )
     return [
         Cut(
-            range(first, min(first + step, layers)),
-            range(max(first - margin, 0), min(first + step + margin, layers)),
+            range(first, min(first + step, side)),
+            range(max(first - margin, 0), min(first + step + margin, side)),
         )
-        for first in range(0, layers, step)
+        for first in range(0, side, step)
     ]
 
 
-def _rows(grid: Grid, layers: range) -> range:
-    axis = grid.slowest_axis
-    per_layer = grid.cell[axis] * math.prod(grid.shape[axis + 1 : 2])
-    return range(layers.start * per_layer, min(layers.stop * per_layer, grid.rows))
+def _rescale(span: range, per_unit: int, items: int) -> range:
+    """The items of every unit that `span` reaches into."""
+    return range(span.start // per_unit * items, -(-span.stop // per_unit) * items)

@@ -68,3 +68,17 @@ def test_a_buffer_too_small_for_one_kernel_is_refused_at_once():
     settings = resolve_settings(volume.shape[:3], preset="paper-quality", spatial_bandwidth=20)
     with pytest.raises(DeviceError, match="of 50000 bytes, cannot hold"):
         label_volume(limit_buffers(CpuBackend(1), 50_000), volume, settings, 1, Stopwatch())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_limit_gives_the_same_labels(seed):
+    rng = np.random.default_rng(seed)
+    volume = patchwork((rng.integers(500, 700), rng.integers(1, 70)), seed=seed, noise=5)
+    preset, bandwidth = rng.choice(["quality", "paper-speed"]), rng.uniform(1, 30)
+    settings = resolve_settings(volume.shape[:3], preset=preset, spatial_bandwidth=bandwidth)
+    grid, limited = plan(volume.shape[:3], 3, settings)[1].pixels, CpuBackend(2)
+    limited.max_buffer_bytes = int(6 * grid.pitch * (grid.cell[1] + rng.integers(120, 300)))
+    labels = (
+        label_volume(b, volume, settings, 2, Stopwatch())[0] for b in (limited, CpuBackend(1))
+    )
+    assert np.array_equal(*labels)
