@@ -45,6 +45,8 @@ def nvidia(file: Path, options: list[str], chip: str) -> Usage:
         *("-S", file, "-o", ptx, "-Xclang", "-mlink-builtin-bitcode"),
         *("-Xclang", "/usr/lib/clc/nvptx64--nvidiacl.bc"),
     )
+    if loose := re.findall(r"\b(?:fma\.rn|mad\S*|add|sub|mul)\.f32", ptx.read_text()):
+        raise SystemExit(f"float operations that are, or may be, fused: {set(loose)}")
     from_wheel = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin")
     ptxas = shutil.which("ptxas", path=from_wheel) or "ptxas"
     log = run(ptxas, "-v", f"-arch={chip}", ptx, "-o", file.with_suffix(".cubin"))

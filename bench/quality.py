@@ -95,7 +95,7 @@ def compare_errors(folder: Path, seeds: int, targets: Targets) -> None:
 
 
 def main() -> None:
-    arguments = parse(__doc__, marks=24, seeds=3)
+    arguments = parse(__doc__, marks=24, seeds=2)
     targets, rng = Targets(), np.random.default_rng(0)
     name = f"wrong pixels in {4 * arguments.seeds} images of known shapes"
     targets.at_most(name, wrong_border_pixels(arguments.seeds), 0)

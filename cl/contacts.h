@@ -21,18 +21,18 @@ INLINE int claim(global int *word, const int value) {
     return before ? before : value;
 }
 
-#define NEARBY_PROBES 6
-#define MAX_PROBES 64
-
 INLINE void mark_pair(const PairSet *set, global int *pairs, const int low, const int high) {
     global int *word = pairs + low * set->matrix_pitch + (high >> 5);
     const int bit = (int)(1u << (high & 31));
     if (!(peek(word) & bit)) or_atomically(word, bit);
 }
 
+#define NEARBY_PROBES 6
+#define MAX_PROBES 64
+
 /* Each word of a slot is claimed on its own, as not every device has 64-bit atomics. */
 INLINE void insert_pair(const PairSet *set, global int *pairs, global int *overflow, const int low,
-                     const int high) {
+                        const int high) {
     const unsigned first = scramble(high), places = set->slots_per_cluster - 1;
     i64 home = low;
     for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
@@ -85,7 +85,7 @@ INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet
     const int down = (height + BOX_HEIGHT - 1) / BOX_HEIGHT;
     const int left = (int)(task % across) * BOX_WIDTH, right = min(left + BOX_WIDTH, width);
     const int top = (int)(task / across % down) * BOX_HEIGHT, z = (int)(task / across / down);
-    if (claim(overflow, 0)) return;
+    if (!set->matrix_pitch && claim(overflow, 0)) return; /* the host will try a larger table */
     Tally tallies[TALLIES];
     for (int i = 0; i < TALLIES; i++) tallies[i].label = NOTHING, tallies[i].count = 0;
     int low[4 * LANES], high[4 * LANES];

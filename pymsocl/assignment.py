@@ -158,9 +158,10 @@ def contests(layout: Layout, procedure: Procedure) -> list[Contest]:
     # Each cell has had a seed, and its kernel has not gone far.
     farthest = np.add(grid.cell, grid.lengths(procedure.max_travel)) + layout.stride
     sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
-    last = [Contest(LEFTOVER_REACH, 8), Contest(max(sure, LEFTOVER_REACH))]
+    near = Contest(reach=2, fit=2.5, reopen=True)
+    last = [Contest(LEFTOVER_REACH, fit=8), Contest(max(sure, LEFTOVER_REACH))]
     if max(layout.stride) == 1:
-        return [Contest(2, 2.5, reopen=True), *last]
+        return [near, *last]
     # The lattice may have missed a detail. What fits no mode well gets a seed; then texture takes
     # its modes, so that in a cell that has both, the next seed falls on the foreign colour.
-    return [Contest(2, 2.5, reopen=True, then_seed=True), Contest(3, 5, then_seed=True), *last]
+    return [near._replace(then_seed=True), Contest(reach=3, fit=5, then_seed=True), *last]

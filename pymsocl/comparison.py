@@ -51,7 +51,8 @@ def compare_devices(
         devices = [devices]
     chosen = known.devices() if devices is None else map(known.named_device, devices)
     pairs = dict.fromkeys([(CPU, 1), (CPU, cores), *((device, cores) for device in chosen)])
-    entrants = [_Entrant(device, count) for device, count in pairs]
+    bands = as_volume(array).shape[-1]
+    entrants = [_Entrant(device, count, bands) for device, count in pairs]
     for _ in range(1 + repeats):
         for entrant in entrants:
             entrant.run(array, options)
@@ -61,8 +62,8 @@ def compare_devices(
 
 
 class _Entrant:
-    def __init__(self, device: Device, threads: int) -> None:
-        self._device, self._threads = device, threads
+    def __init__(self, device: Device, threads: int, bands: int) -> None:
+        self._device, self._threads, self._bands = device, threads, bands
         self._compile_seconds = 0.0
         self._runs: list[dict[str, float]] = []
         self._digests: set[bytes] = set()
@@ -73,8 +74,8 @@ class _Entrant:
             return
         try:
             if not self._runs:
-                bands, started = as_volume(check_image(image)).shape[-1], perf_counter()
-                known.open_backend(self._device, bands, self._threads, Stopwatch())
+                started = perf_counter()
+                known.open_backend(self._device, self._bands, self._threads, Stopwatch())
                 self._compile_seconds = perf_counter() - started
             result = segment(image, device=self._device, threads=self._threads, **options)
         except DeviceError as error:
@@ -87,16 +88,16 @@ class _Entrant:
         return [timings[stage] for timings in self._runs[1:]]
 
     def row(self, one_thread: "_Entrant", all_threads: "_Entrant") -> Row:
-        row = {"device": str(self._device), "name": self._device.name, "kind": self._device.kind}
+        device = self._device
+        row: Row = {"device": str(device), "name": device.name, "kind": device.kind}
+        row |= {"threads": self._threads, "error": self._error}
         if self._error:
-            return {**dict.fromkeys(one_thread.row(one_thread, all_threads)), **row} | {
-                "threads": self._threads,
-                "error": self._error,
-            }
+            return row | dict.fromkeys(one_thread._figures(one_thread, all_threads))
+        return row | self._figures(one_thread, all_threads)
+
+    def _figures(self, one_thread: "_Entrant", all_threads: "_Entrant") -> Row:
         total = median(self.seconds())
         return {
-            **row,
-            "threads": self._threads,
             "compile": self._compile_seconds,
             "warm_up": self._runs[0]["total"],
             "total": total,
@@ -106,5 +107,4 @@ class _Entrant:
             "speed_up_one_thread": median(one_thread.seconds()) / total,
             "speed_up_all_threads": median(all_threads.seconds()) / total,
             "identical": len(self._digests | one_thread._digests) == 1,
-            "error": None,
         }

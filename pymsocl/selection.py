@@ -47,9 +47,8 @@ def run_on(
                 with _trying:
                     if gpu not in _speed_ups:
                         _speed_ups[gpu] = trial.speed_up(gpu)
-                if (cpu_seconds - forecast.transfer_seconds) * _speed_ups[
-                    gpu
-                ] > forecast.core_seconds:
+                    speed_up = _speed_ups[gpu]
+                if speed_up * (cpu_seconds - forecast.transfer_seconds) > forecast.core_seconds:
                     return job(gpu), gpu
             except DeviceError as error:
                 _speed_ups[gpu] = 0
