@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
@@ -67,10 +68,15 @@ cdef class RegionGraph:
     cdef contract_groups(self):
         cdef int[::1] region_of = self.region_of
         cdef Py_ssize_t node
+        # A huge graph takes seconds, so Ctrl-C gets its chance between the passes.
+        PyErr_CheckSignals()
         with nogil:
-            contract(&self.graph)
+            contract_nodes(&self.graph)
             for node in range(region_of.shape[0]):
                 region_of[node] = self.graph.groups[region_of[node]]
+        PyErr_CheckSignals()
+        with nogil:
+            contract_edges(&self.graph)
 
 
 def pairs_in_matrix(const int[:, ::1] words):

@@ -11,7 +11,7 @@ cdef struct Graph:
     int64_t *totals  # per node: its size, and then its sum in each band
     int *ends  # per edge: two nodes; repeats are allowed
     unsigned char *waits  # per node: it may be joined, but chooses no neighbour
-    int *groups  # per node: its union-find parent, and after `contract` its new number
+    int *groups  # per node: its union-find parent, and after `contract_nodes` its new number
     float *means  # scratch
     uint64_t *nearest  # scratch
 
@@ -28,7 +28,7 @@ cdef inline int root(int *parents, int node) noexcept nogil:
 
 
 cdef inline void unite(int *parents, int a, int b) noexcept nogil:
-    """A parent is never a later node than its child, which `contract` relies on."""
+    """A parent is never a later node than its child, which `contract_nodes` relies on."""
     a = root(parents, a)
     b = root(parents, b)
     parents[max(a, b)] = min(a, b)
@@ -98,7 +98,7 @@ cdef int unite_nearest(Graph *graph, float within2, int64_t smaller_than) noexce
     return choosers
 
 
-cdef inline void contract_nodes(Graph *graph, int64_t size) noexcept nogil:
+cdef inline void sum_groups(Graph *graph, int64_t size) noexcept nogil:
     cdef int64_t node, group, parent, i, keep
     cdef int count = 0
     cdef int *groups = graph.groups
@@ -138,10 +138,12 @@ cdef void contract_edges(Graph *graph) noexcept nogil:
     graph.edges = kept
 
 
-cdef void contract(Graph *graph) noexcept nogil:
-    """Make each united group one node. Nodes keep the order of their first members."""
+cdef void contract_nodes(Graph *graph) noexcept nogil:
+    """Make each united group one node. Nodes keep the order of their first members.
+
+    The edges name the old nodes until `contract_edges`.
+    """
     if graph.bands == 3:
-        contract_nodes(graph, 4)
+        sum_groups(graph, 4)
     else:
-        contract_nodes(graph, 1 + graph.bands)
-    contract_edges(graph)
+        sum_groups(graph, 1 + graph.bands)

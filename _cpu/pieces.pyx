@@ -194,7 +194,8 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
     cdef int run, runs = graph.nodes
     separate(graph)
     unite_pairs(graph, work.links, work.link_count)
-    contract(graph)
+    contract_nodes(graph)
+    contract_edges(graph)
     memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
 
     cdef int pieces = graph.nodes
@@ -202,7 +203,8 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
     for run in range(pieces):
         joined[run] = run
     while unite_nearest(graph, INFINITY, job.speck_size):
-        contract(graph)
+        contract_nodes(graph)
+        contract_edges(graph)
         for run in range(pieces):
             joined[run] = graph.groups[joined[run]]
     for run in range(runs):

@@ -1,5 +1,6 @@
 """Peak memory of default `segment`, its time on the worst inputs, and Ctrl-C. Needs Linux."""
 
+import contextlib
 import re
 import signal
 import subprocess
@@ -37,19 +38,22 @@ def measure(path: str) -> None:
 
 
 def seconds_to_stop(image: Image, device: pymsocl.Device, **options: str | int) -> float:
-    """The longest wait for a KeyboardInterrupt, at ten moments of the run's first 10 seconds."""
+    """The longest time for which Python could not act on a signal, in the first 15 seconds."""
     pymsocl.segment(image[:400, :400], device=device, **options)
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    waits = []
-    for delay in np.geomspace(0.02, 10, 10):
-        due = perf_counter() + delay
-        try:
-            signal.setitimer(signal.ITIMER_REAL, delay)
-            pymsocl.segment(image, device=device, **options)
+    moments = [perf_counter()]
+
+    def note(*_: object) -> None:
+        moments.append(perf_counter())
+        if moments[-1] - moments[0] > 15:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        except KeyboardInterrupt:
-            waits.append(perf_counter() - due)
-    return max(waits)
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, note)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    with contextlib.suppress(KeyboardInterrupt):
+        pymsocl.segment(image, device=device, **options)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return float(np.diff([*moments, perf_counter()]).max())
 
 
 def main() -> None:

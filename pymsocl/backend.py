@@ -60,6 +60,14 @@ def launches(tasks: int, work: int, budget: int, workers: int) -> Iterator[tuple
     return ((first, min(first + size, tasks)) for first in range(0, tasks, size))
 
 
+def host_zeros(size: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """A large array's pages are touched here, where Ctrl-C works, and not all by one launch."""
+    array, step = np.zeros(size, dtype), 2**23
+    for start in range(step, size, step):
+        array[start : start + step : 1024] = 0
+    return array
+
+
 def pack(ints: Iterable[int], floats: Iterable[float] = ()) -> bytes:
     """A C struct of ints followed by floats."""
     whole, real = tuple(ints), tuple(floats)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu import processor
-from pymsocl.backend import Loop, launches
+from pymsocl.backend import Loop, host_zeros, launches
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=processor.stop_threads)
@@ -36,7 +36,7 @@ class CpuBackend:
         return memory[start : start + size]
 
     def zeros(self, size: int, dtype: type[np.generic]) -> NDArray[Any]:
-        return np.zeros(size, dtype)
+        return host_zeros(size, dtype)
 
     def upload(self, array: NDArray[Any]) -> NDArray[Any]:
         return array.ravel()

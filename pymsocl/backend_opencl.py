@@ -13,7 +13,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from pymsocl import opencl_program
-from pymsocl.backend import DeviceError, Loop, launches
+from pymsocl.backend import DeviceError, Loop, host_zeros, launches
 from pymsocl.opencl_program import CPU_SHAPE, GPU_TEAM, WIDE_GPU_TEAM, Shape, gpu_shape
 from pymsocl.timing import Stopwatch
 
@@ -132,7 +132,7 @@ class OpenCLBackend:
 
     def zeros(self, size: int, dtype: type[np.generic]) -> DeviceArray:
         if self._on_host:
-            return self.upload(np.zeros(size, dtype))
+            return self.upload(host_zeros(size, dtype))
         buffer = self.empty(size, dtype)
         with self._reporting("clear memory"):
             zero = np.zeros(1, dtype)

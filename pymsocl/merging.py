@@ -10,6 +10,9 @@ from pymsocl.grid import Grid
 
 BOX_HEIGHT, BOX_WIDTH = 8, 512
 """As in cl/contacts.h."""
+BOX_WORK = 20 * BOX_HEIGHT * BOX_WIDTH
+TABLE_PROBES = 32
+"""Allowed for each pair, as a table that is filling up is slow."""
 MAX_MATRIX_WORDS = 2**22
 FIRST_SLOTS_PER_CLUSTER = 16
 
@@ -40,13 +43,13 @@ def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
     grid, count = clusters.grid, len(clusters.colours)
     depth, height, width = grid.shape
 
-    def collect(words: int, *pair_set: int) -> tuple[Ints, Ints] | None:
+    def collect(words: int, *pair_set: int, probes: int = 1) -> tuple[Ints, Ints] | None:
         sizes = backend.zeros(count, np.uint32)
         pairs = backend.zeros(words, np.int32)
         overflow = backend.zeros(1, np.int32)
         boxes = depth * -(-height // BOX_HEIGHT) * -(-width // BOX_WIDTH)
         arguments = (grid.packed, pack(pair_set), clusters.labels, sizes, pairs, overflow)
-        backend.run("find_contacts", boxes, *arguments, work=20 * BOX_HEIGHT * BOX_WIDTH)
+        backend.run("find_contacts", boxes, *arguments, work=BOX_WORK, steps=probes)
         if backend.download(overflow)[0]:
             return None
         return backend.download(sizes).astype(np.int64), backend.download(pairs)
@@ -55,6 +58,8 @@ def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
     if count * pitch <= MAX_MATRIX_WORDS and (found := collect(count * pitch, pitch, 0, 0)):
         return found[0], pairs_in_matrix(found[1].reshape(count, pitch))
     slots_per_cluster = FIRST_SLOTS_PER_CLUSTER
-    while not (found := collect(2 * count * slots_per_cluster, 0, count, slots_per_cluster)):
+    while True:
+        words = 2 * count * slots_per_cluster
+        if found := collect(words, 0, count, slots_per_cluster, probes=TABLE_PROBES):
+            return found[0], found[1].reshape(-1, 2)
         slots_per_cluster *= 4
-    return found[0], found[1].reshape(-1, 2)
