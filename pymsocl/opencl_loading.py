@@ -21,6 +21,7 @@ def prepare_for_opencl() -> None:
             " multiprocessing.get_context('spawn'), or device='cpu'"
         )
     _find_a_cache()
+    _drop_empty_driver_names()
 
 
 def _note_fork() -> None:
@@ -41,6 +42,14 @@ def _find_a_cache() -> None:
     if not _is_writable(Path(os.environ.get("POCL_CACHE_DIR") or home / "pocl")):
         os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="pymsocl-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+@functools.cache
+def _drop_empty_driver_names() -> None:
+    """The loader in pyopencl's wheels writes out of bounds on an empty name."""
+    names = os.environ.pop("OCL_ICD_FILENAMES", "").split(os.pathsep)
+    if any(names):
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, names))
 
 
 def _is_writable(folder: Path) -> bool:

@@ -62,6 +62,12 @@ def test_without_a_working_driver_auto_is_silent_and_runs_on_the_cpu(run_python,
     assert ("cannot be loaded" if "pyopencl" in driver else "was not found") in named
 
 
+@pytest.mark.parametrize(("given", "kept"), [("", "None"), (":a.so::b.so:", "a.so:b.so")])
+def test_empty_driver_names_never_reach_the_loader(run_python, given, kept):
+    code = "import os; pymsocl.devices(); print(os.environ.get('OCL_ICD_FILENAMES'))"
+    assert run_python(code, OCL_ICD_FILENAMES=given) == [kept]
+
+
 def test_a_cache_folder_that_cannot_be_written_does_no_harm(run_python, opencl, tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "temporary").mkdir()
