@@ -127,7 +127,7 @@ def _run_on_tiles(
     cells_of_rivals: Ints,
     *rivals: Buffer,
 ) -> Ints:
-    if not len(cells):
+    if not len(cells):  # the last cells seeded may have reached their limit of seeds
         return cells
     starts = backend.upload(samples.grid.cell_starts(cells_of_rivals))
 
