@@ -1,4 +1,4 @@
-"""The OpenCL backend. No other module imports pyopencl."""
+"""The OpenCL backend. It is imported, and pyopencl with it, only when first used."""
 
 import functools
 import threading
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pymsocl import opencl_program
 from pymsocl.backend import DeviceError, Loop, host_zeros, launches
 from pymsocl.opencl_program import CPU_SHAPE, GPU_TEAM, WIDE_GPU_TEAM, Shape, gpu_shape
+from pymsocl.opencl_staging import stage_of
 from pymsocl.timing import Stopwatch
 
 STRIP_LOOPS = ("cover", "assign_closest")
@@ -108,9 +109,15 @@ class DeviceArray(NamedTuple):
 
 class OpenCLBackend:
     def __init__(
-        self, device: cl.Device, bands: int, stopwatch: Stopwatch, shape: Shape | None = None
+        self,
+        device: cl.Device,
+        bands: int,
+        stopwatch: Stopwatch,
+        shape: Shape | None = None,
+        threads: int = 1,
     ) -> None:
         self._device, self._bands, self._stopwatch = device, bands, stopwatch
+        self._threads = threads
         self._on_host = kind_of(device) == "cpu"
         self._units = device.max_compute_units
         self._launch_work = LAUNCH_WORK_PER_MEGAHERTZ * _megahertz(device) * self._units
@@ -120,6 +127,7 @@ class OpenCLBackend:
         with self._reporting("start"), _driver:
             self._context = context_of(device)
             self._queue = cl.CommandQueue(self._context)
+            self._stage = stage_of(self._context)
         self.max_buffer_bytes = device.max_mem_alloc_size
         iterations = LLVMPIPE_ITERATIONS // 2 if self._cuts_loops else ITEM_ITERATIONS
         self.max_task_work = iterations * self._program.shape.lanes * self._program.shape.team
@@ -141,18 +149,25 @@ class OpenCLBackend:
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         flat = array.ravel()
-        flags: int = cl.mem_flags.USE_HOST_PTR if self._on_host else cl.mem_flags.COPY_HOST_PTR
-        flags |= cl.mem_flags.READ_WRITE if flat.flags.writeable else cl.mem_flags.READ_ONLY
         with self._stopwatch.stage("transfer"):
-            memory = self._allocate(flags, flat.nbytes, flat)
-        return DeviceArray(memory, flat.size, flat.dtype, flat if self._on_host else None)
+            if self._on_host:
+                flags = cl.mem_flags.READ_WRITE if flat.flags.writeable else cl.mem_flags.READ_ONLY
+                memory = self._allocate(flags | cl.mem_flags.USE_HOST_PTR, flat.nbytes, flat)
+                return DeviceArray(memory, flat.size, flat.dtype, flat)
+            # COPY_HOST_PTR would be copied twice by NVIDIA's driver, and take 30 times as long.
+            buffer = self.empty(flat.size, flat.dtype.type)
+            with self._reporting("take an array"):
+                self._stage.write(self._queue, buffer.memory, flat, self._threads)
+            return buffer
 
     def download(self, buffer: DeviceArray) -> NDArray[Any]:
-        # Reading a buffer into its own host memory only brings that up to date.
-        array = np.empty(buffer.size, buffer.dtype) if buffer.host is None else buffer.host
         with self._stopwatch.stage("transfer"), self._reporting("return a result"):
-            cl.enqueue_copy(self._queue, array, buffer.memory)
-        return array
+            if buffer.host is not None:  # reading it into itself only brings it up to date
+                cl.enqueue_copy(self._queue, buffer.host, buffer.memory)
+                return buffer.host
+            array = np.empty(buffer.size, buffer.dtype)
+            self._stage.read(self._queue, buffer.memory, array, self._threads)
+            return array
 
     def run(
         self, loop: Loop, tasks: int, *arguments: DeviceArray | bytes, work: int, steps: int = 1

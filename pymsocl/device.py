@@ -68,7 +68,7 @@ def open_backend(device: Device, bands: int, threads: int, stopwatch: Stopwatch)
         return CpuBackend(threads)
     from pymsocl.backend_opencl import OpenCLBackend, find_devices
 
-    return OpenCLBackend(find_devices()[device.index], bands, stopwatch)
+    return OpenCLBackend(find_devices()[device.index], bands, stopwatch, threads=threads)
 
 
 def _opencl_devices() -> list[Device]:

@@ -37,9 +37,12 @@ def test_a_named_device_that_is_missing_raises():
 
 
 def test_memory_of_a_device_that_is_not_the_host(opencl, monkeypatch):
-    from pymsocl import backend_opencl
+    from pymsocl import backend_opencl, opencl_staging
 
     monkeypatch.setattr(backend_opencl, "kind_of", lambda device: "gpu")
+    monkeypatch.setattr(backend_opencl, "stage_of", opencl_staging.Stage)
+    monkeypatch.setattr(opencl_staging, "DIRECT_BYTES", 500)
+    monkeypatch.setattr(opencl_staging, "STAGE_BYTES", 4099)
     for preset in ("quality", "paper-speed"):
         labels = (pymsocl.segment(IMAGE, device=d, preset=preset).labels for d in ("cpu", "gpu"))
         assert np.array_equal(*labels)
