@@ -116,7 +116,7 @@ INLINE void find_contacts_in_box(const i64 task, const Grid *grid, const PairSet
             if (z + 1 == grid->shape[Z]) continue;
             for (int near_y = max(y - 1, 0); near_y <= min(y + 1, height - 1); near_y++) {
                 global const int *behind = labels + row_number(grid, z + 1, near_y) * pitch + x;
-                const vint all = a == a;
+                const vint all = ints(-1);
                 const u64 listed = list_pairs(a, load_lanes(behind - 1), all, 0, low, high) |
                                    list_pairs(a, load_lanes(behind), all, 1, low, high) |
                                    list_pairs(a, load_lanes(behind + 1), all, 2, low, high);

@@ -99,7 +99,7 @@ INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b;
     if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE)
 
 /* In at most 16 KiB of local memory. */
-#define POOLED_AT_ONCE (TEAM > 256 ? 4 : 8)
+#define POOLED_AT_ONCE (TEAM > 256 ? 4 : TEAM > 8 ? 8 : TEAM)
 
 /* Leaves every member with the team's sums, or maxima, of `values`. */
 INLINE void pool(i64 *values, const int count, const bool maxima, local i64 *scratch) {
@@ -107,16 +107,18 @@ INLINE void pool(i64 *values, const int count, const bool maxima, local i64 *scr
     UNROLL
     for (int first = 0; first < count; first += POOLED_AT_ONCE) {
         const int batch = min(POOLED_AT_ONCE, count - first);
-        local i64 *mine = scratch + MEMBER;
         UNROLL
-        for (int i = 0; i < batch; i++) mine[i * TEAM] = values[first + i];
+        for (int i = 0; i < batch; i++) scratch[i * TEAM + MEMBER] = values[first + i];
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (int gap = TEAM / 2; gap > 0; gap /= 2) {
-            if (MEMBER < gap)
-                for (int i = 0; i < batch; i++) {
-                    const i64 a = mine[i * TEAM], b = mine[i * TEAM + gap];
-                    mine[i * TEAM] = maxima ? max(a, b) : a + b;
-                }
+        for (int before = TEAM; before > 1; before /= POOLED_AT_ONCE) {
+            const int after = before > POOLED_AT_ONCE ? before / POOLED_AT_ONCE : 1;
+            if (MEMBER < batch * after) {
+                local i64 *parts = scratch + MEMBER / after * TEAM + MEMBER % after;
+                i64 all = parts[0];
+                for (int part = after; part < before; part += after)
+                    all = maxima ? max(all, parts[part]) : all + parts[part];
+                parts[0] = all;
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         UNROLL

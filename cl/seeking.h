@@ -7,11 +7,11 @@
    A task is a kernel.
 
    Bounds: a weight is below 2^10, and is 0 unless every band is within 2^12 of the kernel
-   (hr <= 64 sqrt(256) units). So ROWS_PER_SUM rows fit 32 bits, and the 64-bit totals hold
+   (hr <= 64 sqrt(256) units). So a member's 256 rows fit 32 bits, and the 64-bit totals hold
    2^31 samples at offsets below 2^22. */
 
 #define CUT 2.3025851f /* -ln 0.1 */
-#define ROWS_PER_SUM (LANES > 1 ? 48 : 256) /* a CPU keeps that many rows in its first cache */
+#define ROWS_PER_SUM (LANES > 1 ? 48 : 256 * TEAM_Y) /* a CPU keeps 48 in its first cache */
 
 /* A kernel's record: these fields, and then its point. */
 #define STEPS 0
@@ -71,8 +71,8 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     UNROLL
     for (int band = 0; band < bands; band++) colours[band] = ints(0);
     int y = top + MEMBER / TEAM_X;
-    for (; y <= bottom; y += TEAM_Y) {
-        global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
+    global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
+    for (; y <= bottom; y += TEAM_Y, row += TEAM_Y * bands * pitch) {
         vint offsets[MAX_BANDS];
         vfloat distance2 = floats(0.0f);
         UNROLL

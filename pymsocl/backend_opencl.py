@@ -20,10 +20,8 @@ from pymsocl.timing import Stopwatch
 
 STRIP_LOOPS = ("cover", "assign_closest")
 WIDE_WINDOW = 20_000
-LAUNCH_WORK_PER_MEGAHERTZ = 10_000
-"""For each compute unit: a hundredth of a second if it visits one sample in each cycle."""
-CPU_LAUNCH_FACTOR = 5
-"""A CPU has no watchdog, and too few cores to share a short launch evenly."""
+LAUNCH_WORK_PER_MEGAHERTZ = 50_000
+"""For each compute unit: a twentieth of a second if it visits one sample in each cycle."""
 ITEM_ITERATIONS = 200_000
 LLVMPIPE_ITERATIONS = 50_000
 """Mesa's llvmpipe silently ends a work-item's loops after 65,535 turns in all."""
@@ -121,7 +119,6 @@ class OpenCLBackend:
         self._on_host = kind_of(device) == "cpu"
         self._units = device.max_compute_units
         self._launch_work = LAUNCH_WORK_PER_MEGAHERTZ * _megahertz(device) * self._units
-        self._launch_work *= CPU_LAUNCH_FACTOR if self._on_host else 1
         self._cuts_loops = "llvmpipe" in device.name
         self._program = self._build(shape or natural_shape(device))
         with self._reporting("start"), _driver:
