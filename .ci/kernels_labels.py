@@ -12,7 +12,7 @@ from pymsocl import backend_opencl, merging, opencl_program
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.files import read_picture
 from pymsocl.images import as_volume
-from pymsocl.pipeline import label_volume
+from pymsocl.pipeline import label_volume, rank_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 from pymsocl.trial import time_steps
@@ -25,6 +25,7 @@ SMALL_JOBS = [
     (patchwork((30, 48), noise=5), {"spatial_bandwidth": 4}),
     (patchwork((20, 256), noise=5), {"spatial_bandwidth": 13, "preset": "speed"}),
     (patchwork((21, 33), bands=1), {"spatial_bandwidth": 5, "preset": "paper-speed"}),
+    (patchwork((9, 200)), {"spatial_bandwidth": 20, "for_leaves": True}),
     (patchwork((3, 9, 17)), {"spatial_bandwidth": 3}),
     (patchwork((145, 145), patches=2), {"spatial_bandwidth": 99, "preset": "paper-quality"}),
 ]
@@ -47,10 +48,12 @@ def same_labels(
 ) -> bool:
     backend = open_device(volume.shape[-1], shape)
     settings = resolve_settings(volume.shape[:3], **options)
+    stages = rank_volume if options.get("for_leaves") else label_volume
     with mock.patch.object(backend, "run", wraps=backend.run) as run:
-        found = label_volume(backend, volume, settings, 1, Stopwatch())[0]
+        found = stages(backend, volume, settings, 1, Stopwatch())
     ran.update(call.args[0] for call in run.call_args_list)
-    return np.array_equal(found, label_volume(CpuBackend(2), volume, settings, 2, Stopwatch())[0])
+    expected = stages(CpuBackend(2), volume, settings, 2, Stopwatch())
+    return all(np.array_equal(*pair) for pair in zip(found, expected, strict=True))
 
 
 def main() -> None:

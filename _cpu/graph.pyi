@@ -1,11 +1,39 @@
-from pymsocl.backend import Ints
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymsocl.backend import Floats, Ints
+
+TERMS: tuple[str, ...]
 
 class RegionGraph:
     def __init__(self, totals: Ints, edges: Ints) -> None: ...
     def __len__(self) -> int: ...
     @property
     def region_of(self) -> Ints: ...
+    @property
+    def totals(self) -> Ints: ...
+    @property
+    def edges(self) -> Ints: ...
     def join(self, pairs: Ints) -> None: ...
     def join_nearest(self, *, within2: float = ..., smaller_than: int = ...) -> bool: ...
+
+class BorderGraph(RegionGraph):
+    def __init__(
+        self,
+        sizes: Ints,
+        looks: Floats,
+        edges: Ints,
+        borders: Floats,
+        chromas: int,
+        chroma_weight: float,
+        size_unit: float,
+        weights: Sequence[float],
+    ) -> None: ...
+    def cheapest_borders(self) -> NDArray[np.uint64]: ...
+    def join_across(self, keys: NDArray[Any]) -> tuple[Ints, Floats]: ...
+    def describe(self) -> tuple[Ints, Floats, Floats]: ...
 
 def pairs_in_matrix(words: Ints) -> Ints: ...

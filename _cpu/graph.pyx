@@ -26,24 +26,35 @@ cdef class RegionGraph:
     cdef readonly object region_of
 
     def __init__(self, int64_t[:, ::1] totals, int[:, ::1] edges):
-        cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
-        cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
-        cdef int[::1] groups = np.empty(nodes, np.int32)
-        cdef float[::1] means = np.empty(<int64_t>nodes * bands, np.float32)
-        cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
         cdef int64_t edge, kept = 0
         with nogil:
             for edge in range(edges.shape[0]):
                 edges[kept, 0], edges[kept, 1] = edges[edge, 0], edges[edge, 1]
                 kept += edges[edge, 0] != edges[edge, 1]
+        self.adopt(totals, edges, kept)
+        self.region_of = np.arange(totals.shape[0], dtype=np.int32)
+
+    cdef adopt(self, int64_t[:, ::1] totals, int[:, ::1] edges, int64_t edge_count):
+        cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
+        cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
+        cdef int[::1] groups = np.empty(nodes, np.int32)
+        cdef float[::1] means = np.empty(<int64_t>nodes * bands, np.float32)
+        cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
         self.arrays = totals, edges, waits, groups, means, nearest
-        self.region_of = np.arange(nodes, dtype=np.int32)
         self.graph = Graph(
-            nodes, bands, kept, &totals[0, 0], &edges[0, 0],
+            nodes, bands, edge_count, &totals[0, 0], &edges[0, 0],
             &waits[0], &groups[0], &means[0], &nearest[0])
 
     def __len__(self):
         return self.graph.nodes
+
+    @property
+    def totals(self):
+        return np.asarray(self.arrays[0])[:self.graph.nodes]
+
+    @property
+    def edges(self):
+        return np.asarray(self.arrays[1])[:self.graph.edges]
 
     def join(self, const int[:, ::1] pairs):
         """Join the given pairs of nodes."""
@@ -77,6 +88,9 @@ cdef class RegionGraph:
         PyErr_CheckSignals()
         with nogil:
             contract_edges(&self.graph)
+
+
+include "borders.pxi"
 
 
 def pairs_in_matrix(const int[:, ::1] words):

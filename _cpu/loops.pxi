@@ -15,6 +15,7 @@ cdef extern from * nogil:
     #include "covering.h"
     #include "closest.h"
     #include "contacts.h"
+    #include "shrinking.h"
     #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
     #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
@@ -40,6 +41,8 @@ cdef extern from * nogil:
         pass
     ctypedef struct PairSet:
         pass
+    ctypedef struct Boxes:
+        pass
     void make_features_task(
         int, int64_t, const Grid *, const unsigned char *, const int *, short *, int *)
     void make_lattice_task(
@@ -55,6 +58,7 @@ cdef extern from * nogil:
         const int *, const int *, const int *, const short *, int *, int *)
     void find_contacts_in_box(
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
+    void shrink_row(int, int64_t, const Grid *, const Boxes *, const short *, short *)
 
 
 cdef const void *unpack(bytes packed, size_t size) except NULL:
@@ -176,3 +180,14 @@ def find_contacts(
         chunksize=chunk(end - first, threads),
     ):
         find_contacts_in_box(task, g, s, &labels[0], &sizes[0], &pairs[0], &overflow[0])
+
+
+def shrink(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes boxes, const short[::1] features, short[::1] means,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Boxes *b = <const Boxes *>unpack(boxes, sizeof(Boxes))
+    cdef int64_t row
+    for row in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
+        shrink_row(g.bands, row, g, b, &features[0], &means[0])

@@ -61,4 +61,9 @@ TEAM_KERNEL find_contacts(TASKS, const Grid grid, const PairSet set, global cons
     find_contacts_in_box(TASK, &grid, &set, labels, sizes, pairs, overflow);
 }
 
+TEAM_KERNEL shrink(TASKS, const Grid grid, const Boxes boxes, global const short *features,
+                   global short *means) {
+    shrink_row(BANDS, TASK, &grid, &boxes, features, means);
+}
+
 #endif

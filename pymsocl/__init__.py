@@ -10,17 +10,20 @@ from pymsocl.comparison import compare_devices
 from pymsocl.comparison_report import Comparison
 from pymsocl.device import Device, devices
 from pymsocl.result import Segmentation
-from pymsocl.segmentation import segment
+from pymsocl.segmentation import hierarchy, segment
 from pymsocl.settings import Settings
+from pymsocl.tree import Hierarchy
 
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "Device",
     "DeviceError",
+    "Hierarchy",
     "Segmentation",
     "Settings",
     "compare_devices",
     "devices",
+    "hierarchy",
     "segment",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.float32]
 Buffer: TypeAlias = Any
 """A flat array in a backend's own memory, which only that backend may look into."""
 Loop: TypeAlias = Literal[
@@ -18,6 +19,7 @@ Loop: TypeAlias = Literal[
     "cover",
     "assign_closest",
     "find_contacts",
+    "shrink",
 ]
 
 

@@ -21,6 +21,7 @@ def bandwidth(text: str) -> float | str:
 
 
 OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "n_regions": (int, "N", "exactly so many regions, cut from a hierarchy"),
     "preset": (str, "NAME", f"{', '.join(PRESETS)}; the other options override it"),
     "spatial_bandwidth": (bandwidth, "HS", "pixels, or a share of the longest side such as 2%%"),
     "range_bandwidth": (bandwidth, "HR", "levels, or a share of 255 such as 3%%"),

@@ -14,7 +14,7 @@ from pymsocl.comparison_report import Comparison, Row
 from pymsocl.device import CPU, Device
 from pymsocl.images import as_volume, check_image
 from pymsocl.segmentation import segment
-from pymsocl.settings import resolve_settings, whole_number
+from pymsocl.settings import Settings, whole_number
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import STAGES, Stopwatch
 
@@ -44,7 +44,6 @@ def compare_devices(
 
         image = landscape()
     array = check_image(image)
-    settings = resolve_settings(array.shape[:2], **options)
     repeats = whole_number("repeats", repeats, 1)
     cores = resolve_threads(threads, array.shape[0] * array.shape[1])
     if isinstance(devices, str | Device):
@@ -58,10 +57,12 @@ def compare_devices(
             entrant.run(array, options)
     one_thread, all_threads = entrants[0], entrants[cores > 1]
     rows = [entrant.row(one_thread, all_threads) for entrant in entrants]
-    return Comparison(rows, array.shape, settings, repeats)
+    return Comparison(rows, array.shape, one_thread.settings, repeats)
 
 
 class _Entrant:
+    settings: Settings
+
     def __init__(self, device: Device, threads: int, bands: int) -> None:
         self._device, self._threads, self._bands = device, threads, bands
         self._compile_seconds = 0.0
@@ -81,6 +82,7 @@ class _Entrant:
         except DeviceError as error:
             self._error = str(error)
         else:
+            self.settings = result.settings
             self._runs.append(result.timings)
             self._digests.add(hashlib.sha256(result.labels.data).digest())
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Backend, Ints
+from pymsocl.backend import Backend, Floats, Ints
 from pymsocl.layout import Layout
 from pymsocl.settings import FULL_RANGE
 from pymsocl.storage import Samples, plan_cuts
@@ -20,11 +20,30 @@ LUMA = np.array([0.299, 0.587, 0.114])
 YCBCR = np.array([LUMA_WEIGHT * LUMA, ([0, 0, 1] - LUMA) / 1.772, ([1, 0, 0] - LUMA) / 1.402])
 
 
+class Opponents(NamedTuple):
+    planes: Floats
+    """Brightness, and then any number of chromas, in 255ths of the value range."""
+    chroma_weight: float
+    """Of each chroma's square, so that all together count as Cb and Cr do."""
+
+
 class ColourMap(NamedTuple):
     transform: Ints
     """As cl/colour.h takes it."""
     units_per_level: float
     range2: float
+
+    def opponents(self, features: NDArray[Any]) -> Opponents:
+        """Of features that have their bands first."""
+        zeros = (self.transform[:, -1] // WEIGHT_ONE).astype(np.float32)
+        planes = features.astype(np.float32, order="C")
+        planes -= zeros.reshape(-1, *[1] * (features.ndim - 1))
+        planes *= 1 / self.units_per_level
+        if len(planes) in (1, 3):
+            planes[0] /= LUMA_WEIGHT
+            return Opponents(planes, 1)
+        mean = sum(planes[1:], planes[0]) / len(planes)
+        return Opponents(np.stack([mean / LUMA_WEIGHT, *(planes - mean)]), 4 / len(planes))
 
 
 def colour_map(bands: int, range_bandwidth: float) -> ColourMap:

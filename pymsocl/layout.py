@@ -64,8 +64,8 @@ class Layout:
             pixels=replace(self.pixels, shape=shape, origin=origin),
             lattice=replace(
                 self.lattice,
-                shape=_in_samples(shape, self.stride),
-                origin=_in_samples(origin, self.stride),
+                shape=in_samples(shape, self.stride),
+                origin=in_samples(origin, self.stride),
             ),
         )
 
@@ -75,12 +75,8 @@ def lay_out(
 ) -> Layout:
     """`bandwidth` is in pixels along each axis."""
     bandwidth = tuple(min(length, MAX_BANDWIDTH) for length in bandwidth)
-    stride = tuple(
-        max(1, round(min(length / procedure.samples_per_bandwidth, max(shape) / MIN_LATTICE_SIDE)))
-        for length in bandwidth
-    )
-    stride = tuple(min(step, side) for step, side in zip(stride, shape, strict=True))
-    lattice_shape = _in_samples(shape, stride)
+    stride = strides(shape, bandwidth, procedure.samples_per_bandwidth)
+    lattice_shape = in_samples(shape, stride)
     lattice_bandwidth = tuple(length / step for length, step in zip(bandwidth, stride, strict=True))
     cell = _cell(lattice_shape, lattice_bandwidth, MAX_CELL_SAMPLES // math.prod(stride))
     origin, slowest = (0,) * AXES, 0 if shape[0] > 1 else 1
@@ -93,7 +89,15 @@ def lay_out(
     return Layout(pixels, lattice, stride, block)
 
 
-def _in_samples(pixels: PerAxis, stride: PerAxis) -> PerAxis:
+def strides(shape: PerAxis, bandwidth: tuple[float, ...], per_bandwidth: float) -> PerAxis:
+    """Pixels per sample along each axis, for about so many samples in a bandwidth."""
+    return tuple(
+        min(max(1, round(min(length / per_bandwidth, max(shape) / MIN_LATTICE_SIDE))), side)
+        for length, side in zip(bandwidth, shape, strict=True)
+    )
+
+
+def in_samples(pixels: PerAxis, stride: PerAxis) -> PerAxis:
     return tuple(-(-length // step) for length, step in zip(pixels, stride, strict=True))
 
 

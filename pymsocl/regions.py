@@ -1,6 +1,7 @@
 """Step 6: from merged clusters to the label image, as connected regions of a minimum size."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,21 +18,32 @@ SPECK_SIZE = 32
 """Smaller pieces are absorbed within their patch, which keeps the image's graph small."""
 
 
+class Regions(NamedTuple):
+    labels: Ints
+    graph: RegionGraph
+    numbers: Ints
+    """The label of each of the graph's nodes."""
+
+
 def unconnected_regions(
     clusters: Ints, shape: PerAxis, region_of: Ints, sizes: Ints, threads: int
 ) -> tuple[Ints, int]:
     """The published result: one label for each merged cluster that has pixels."""
     present = np.bincount(region_of, sizes) > 0
     numbers = np.cumsum(present, dtype=np.int32)
-    labels = np.empty(shape, np.int32)
-    no_offsets = np.zeros((1,) * AXES, np.int32)
-    painting.relabel(clusters, numbers[region_of], no_offsets, shape, labels, threads)
-    return labels, int(numbers[-1])
+    return renumber(clusters, numbers[region_of], shape, threads), int(numbers[-1])
+
+
+def renumber(labels: Ints, table: Ints, shape: PerAxis, threads: int) -> NDArray[np.int32]:
+    """table[labels], without the padding of their rows."""
+    renumbered, no_offsets = np.empty(shape, np.int32), np.zeros((1,) * AXES, np.int32)
+    painting.relabel(labels, table, no_offsets, shape, renumbered, threads)
+    return renumbered
 
 
 def connected_regions(
     clusters: Ints, shape: PerAxis, region_of: Ints, colours: Ints, min_size: int, threads: int
-) -> tuple[Ints, int]:
+) -> Regions:
     """Split the merged clusters into connected pieces, and join each piece that is too small to
     the neighbour nearest in colour. A piece's colour is the mean of its pixels' modes.
 
@@ -66,7 +78,7 @@ def connected_regions(
     numbers = np.empty(len(graph), np.int32)
     numbers[np.argsort(firsts)] = np.arange(1, len(graph) + 1)
     painting.relabel(labels, numbers[graph.region_of], offsets, patch, labels, threads)
-    return labels, len(graph)
+    return Regions(labels, graph, numbers)
 
 
 def _seams(

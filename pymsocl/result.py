@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from pymsocl._cpu import painting
 from pymsocl.device import Device
-from pymsocl.settings import Settings
+from pymsocl.features import LUMA
+from pymsocl.settings import FULL_RANGE, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +46,16 @@ class Segmentation:
             marks[1:] |= differs
             marks[:-1] |= differs
         return edges
+
+    def soft_boundaries(self) -> NDArray[np.float32]:
+        """Varga and Karacs's boundary map, from 0 to 1: by how much the brightest 4-neighbour of
+        each pixel outshines it in the mean image."""
+        means = np.atleast_3d(self.mean_image())[..., :3]
+        luma = (means @ LUMA if means.shape[-1] == 3 else means[..., 0]) / FULL_RANGE
+        luma = luma.astype(np.float32)
+        dilated = luma.copy()
+        for axis in range(luma.ndim):
+            lines, widened = luma.swapaxes(0, axis), dilated.swapaxes(0, axis)
+            np.maximum(widened[1:], lines[:-1], out=widened[1:])
+            np.maximum(widened[:-1], lines[1:], out=widened[:-1])
+        return dilated - luma

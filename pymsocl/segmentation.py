@@ -1,22 +1,21 @@
-"""The public `segment`."""
+"""The public `segment` and `hierarchy`."""
 
-import numpy as np
+from typing import Unpack
+
 from numpy.typing import ArrayLike
 
-from pymsocl.backend import Ints
-from pymsocl.device import Device, open_backend
-from pymsocl.images import as_volume, check_image, snapshot
-from pymsocl.pipeline import label_volume
+from pymsocl.device import Device
+from pymsocl.job import Job, Options
+from pymsocl.pipeline import label_volume, rank_volume
 from pymsocl.result import Segmentation
-from pymsocl.selection import Forecast, run_on
-from pymsocl.settings import resolve_settings
-from pymsocl.threads import resolve_threads
-from pymsocl.timing import Stopwatch
+from pymsocl.settings import whole_number
+from pymsocl.tree import Hierarchy
 
 
 def segment(
     image: ArrayLike,
     *,
+    n_regions: int | None = None,
     preset: str = "quality",
     spatial_bandwidth: float | str | None = None,
     range_bandwidth: float | str | None = None,
@@ -32,6 +31,7 @@ def segment(
 
     Args:
         image: uint8, as (height, width) grey or (height, width, 3) RGB. It is not changed.
+        n_regions: Exactly so many regions, as a cut of the image's `hierarchy`.
         preset: "quality", "speed", or "paper-quality" and "paper-speed" for Varga and Karacs's
             procedure with nothing added. The other options override it.
         spatial_bandwidth: Pixels, or a share of the longest side such as "2%". Larger gives
@@ -52,10 +52,7 @@ def segment(
         ValueError, TypeError: The image or an option is not valid.
         DeviceError: The device that was named is missing or failed.
     """
-    stopwatch = Stopwatch()
-    array = check_image(image)
-    settings = resolve_settings(
-        array.shape[:2],
+    options = Options(
         preset=preset,
         spatial_bandwidth=spatial_bandwidth,
         range_bandwidth=range_bandwidth,
@@ -63,24 +60,28 @@ def segment(
         abridging=abridging,
         kernels_per_round=kernels_per_round,
         max_iter=max_iter,
+        device=device,
+        threads=threads,
         seed=seed,
     )
-    pixels = array.shape[0] * array.shape[1]
-    cores = resolve_threads(threads, pixels)
-    volume = as_volume(array)
+    if n_regions is None:
+        job = Job(image, options)
+        return job.segmentation(*job.run(label_volume))
+    count = whole_number("n_regions", n_regions, 1)
+    return _hierarchy(image, options).cut(n_regions=count)
 
-    def job(chosen: Device) -> tuple[Ints, int]:
-        backend = open_backend(chosen, volume.shape[-1], cores, stopwatch)
-        return label_volume(backend, volume, settings, cores, stopwatch)
 
-    (labels, n_regions), used = run_on(device, job, Forecast.of(pixels, settings), cores)
-    own_image = snapshot(array, cores)
-    return Segmentation(
-        np.asarray(labels[0], np.int32),
-        n_regions,
-        used,
-        settings,
-        stopwatch.read(),
-        own_image,
-        cores,
-    )
+def hierarchy(image: ArrayLike, **options: Unpack[Options]) -> Hierarchy:
+    """Segment an image once, to cut it into any number of regions afterwards.
+
+    It takes the image and options of `segment`, but for `n_regions`. The leaves are the connected
+    pieces of the mean shift clusters, of at least `min_size` pixels; a smaller `spatial_bandwidth`
+    gives more of them. They join by colour, texture and the contrast along their borders.
+    """
+    return _hierarchy(image, options)
+
+
+def _hierarchy(image: ArrayLike, options: Options) -> Hierarchy:
+    job = Job(image, options, for_leaves=True)
+    labels, count, joins, levels = job.run(rank_volume)
+    return Hierarchy(job.segmentation(labels, count), joins, levels)

@@ -3,6 +3,9 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import NamedTuple, TypeVar
 
 from pymsocl import trial
@@ -52,8 +55,15 @@ def run_on(
                     return job(gpu), gpu
             except DeviceError as error:
                 _speed_ups[gpu] = 0
-                warnings.warn(f"not using this GPU: {error}", RuntimeWarning, stacklevel=3)
+                _warn(f"not using this GPU: {error}")
     return job(CPU), CPU
+
+
+def _warn(message: str) -> None:
+    """As from the line that called this package."""
+    callers = (frame.f_globals.get("__package__") for frame, _ in walk_stack(currentframe()))
+    own_frames = len(list(takewhile(lambda package: package == __package__, callers)))
+    warnings.warn(message, RuntimeWarning, stacklevel=own_frames + 1)
 
 
 def _working_gpus() -> Iterator[Device]:

@@ -43,11 +43,13 @@ class Settings:
     max_iter: int
     seed: int
     procedure: Procedure = field(repr=False)
+    n_regions: int | None = None
+    """If the regions are a cut of the hierarchy."""
 
     @property
     def connected(self) -> bool:
         """Whether each region is one 4-connected piece."""
-        return self.procedure != PUBLISHED or self.min_size > 1
+        return self.procedure != PUBLISHED or self.min_size > 1 or self.n_regions is not None
 
 
 def resolve_settings(
@@ -61,6 +63,7 @@ def resolve_settings(
     kernels_per_round: int | None = None,
     max_iter: int | None = None,
     seed: int = 0,
+    for_leaves: bool = False,
 ) -> Settings:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise ValueError(f"preset={preset!r} is unknown; use one of {', '.join(PRESETS)}")
@@ -70,7 +73,7 @@ def resolve_settings(
     )
     if min_size is None:
         usual = math.prod(min(max(spatial / 2, 1), side) for side in shape)
-        min_size = 1 if defaults.procedure == PUBLISHED else math.ceil(usual)
+        min_size = 1 if defaults.procedure == PUBLISHED and not for_leaves else math.ceil(usual)
     if kernels_per_round is not None:
         kernels_per_round = whole_number("kernels_per_round", kernels_per_round, 1)
     return Settings(

@@ -70,6 +70,12 @@ class Samples(NamedTuple):
                 yield slab, share
 
 
+def take_labels(backend: Backend, samples: Samples) -> Ints:
+    """Frees the features, which makes room, and downloads the labels."""
+    samples.slabs[:] = [slab._replace(features=None) for slab in samples.slabs]
+    return download_labels(backend, samples.grid, samples.slabs)
+
+
 def download_labels(backend: Backend, grid: Grid, slabs: list[Slab]) -> Ints:
     """Stored as one slab would store them."""
     if len(slabs) == 1:

@@ -63,3 +63,11 @@ def noise(height=3264, width=4896):
 def checkerboard(height=3264, width=4896):
     rows, columns = (np.arange(side).astype(np.uint8) for side in (height, width))
     return np.repeat((np.add.outer(rows, columns) % 2 * 255)[..., None], 3, axis=2)
+
+
+def made_of_integers():
+    """The same on every machine, which random floats need not be."""
+    y, x = np.indices((300, 400))
+    grain = (x * 7919 + y * 104729 + x * y * 31) % 1009 % 9
+    bands = [x * x // 700 % 5 * 40, (x + 2 * y) // 5, y * y // 1500 * 3]
+    return (np.stack(bands, axis=-1) + grain[..., None]).astype(np.uint8)

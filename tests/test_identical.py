@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 import pytest
-from scenes import checkerboard, noise, patchwork
+from scenes import checkerboard, made_of_integers, noise, patchwork
 from stage import Stage
 
 import pymsocl
@@ -55,11 +55,8 @@ def test_256_bands_at_the_ends_of_their_range():
 
 
 def test_labels_are_those_of_this_release_on_every_machine():
-    """A change here belongs in the changelog. The image is made of integers alone."""
-    y, x = np.indices((300, 400))
-    grain = (x * 7919 + y * 104729 + x * y * 31) % 1009 % 9
-    bands = [x * x // 700 % 5 * 40, (x + 2 * y) // 5, y * y // 1500 * 3]
-    image = (np.stack(bands, axis=-1) + grain[..., None]).astype(np.uint8)
+    """A change here belongs in the changelog."""
+    image = made_of_integers()
     digest = hashlib.sha256()
     for options in OPTIONS:
         digest.update(pymsocl.segment(image, device="cpu", **options).labels.astype("<i4"))

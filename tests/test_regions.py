@@ -21,17 +21,17 @@ def clustered(shape, bands, seed):
 )
 def test_pieces_are_connected_across_patches_and_in_raster_order(shape, threads):
     labels, stored, region_of, colours = clustered(shape, 3, seed=0)
-    found, count = regions.connected_regions(stored, shape, region_of, colours, 0, threads)
+    found, _, numbers = regions.connected_regions(stored, shape, region_of, colours, 0, threads)
     expected = reference.pieces(region_of[labels])
     assert np.array_equal(found, expected)
-    assert count == expected.max()
+    assert len(numbers) == expected.max()
 
 
 @pytest.mark.parametrize("min_size", [2, 20, 150])
 @pytest.mark.parametrize(("shape", "bands"), [((1, 50, 70), 3), ((1, 41, 65), 5), ((6, 17, 23), 3)])
 def test_small_pieces_join_the_neighbour_nearest_in_colour(shape, bands, min_size):
     labels, stored, region_of, colours = clustered(shape, bands, seed=min_size)
-    found, _ = regions.connected_regions(stored, shape, region_of, colours, min_size, 2)
+    found, *_ = regions.connected_regions(stored, shape, region_of, colours, min_size, 2)
     expected = reference.pieces(region_of[labels])
     for size in (min(min_size, regions.SPECK_SIZE), min_size):
         expected = reference.absorb(expected, colours[labels], size)
@@ -44,7 +44,7 @@ def test_a_thin_piece_that_is_small_in_each_patch_is_kept():
     clusters[0, height - 4 : height + 4, width - 4 : width + 4] = 2
     region_of, colours = np.arange(3, dtype=np.int32), np.arange(3, dtype=np.int32)[:, None]
     for min_size, expected in ((64, clusters), (65, np.ones(shape))):
-        found, _ = regions.connected_regions(clusters, shape, region_of, colours, min_size, 2)
+        found, *_ = regions.connected_regions(clusters, shape, region_of, colours, min_size, 2)
         assert np.array_equal(found, expected)
 
 

@@ -1,0 +1,238 @@
+# A region graph that knows how its regions and borders look, and what each border costs to remove.
+# Its floats come from exactly rounded operations in a fixed order, so they are alike everywhere.
+
+from libc.math cimport sqrtf
+
+include "columns.pxi"
+
+TERMS = (
+    "constant",
+    "contrast",
+    "step",
+    "texture_step",
+    "chroma_step",
+    "hue",
+    "brightness_histogram",
+    "texture_histogram",
+    "chroma_histograms",
+    "smaller_size",
+    "larger_size",
+    "length",
+    "enclosure",
+    "smaller_contrast",
+    "least_contrast",
+    "unseen",
+    "unseen_step",
+)
+
+cdef enum:
+    TERM_COUNT = 17
+    PARTIAL_SUMS = 8
+
+
+cdef inline float log2_of(float value) noexcept nogil:
+    """Within 0.001, for a positive value."""
+    cdef uint32_t bits
+    cdef float rest
+    memcpy(&bits, &value, 4)
+    rest = (bits & 0x7FFFFF) * <float>(1.0 / 0x800000)
+    return (<int>(bits >> 23) - 127) + rest * (
+        <float>1.4228645 + rest * (<float>-0.5820845 + rest * <float>0.15922))
+
+
+cdef inline float half_distance2(const float *a, const float *b, int count) noexcept nogil:
+    """Of the roots of two histograms, this is Hellinger's distance, squared."""
+    cdef float sums[PARTIAL_SUMS]
+    cdef float total = 0
+    cdef int first, lane
+    memset(sums, 0, sizeof(sums))
+    for first in range(count // PARTIAL_SUMS):
+        for lane in range(PARTIAL_SUMS):
+            sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane])
+        a += PARTIAL_SUMS
+        b += PARTIAL_SUMS
+    for lane in range(PARTIAL_SUMS):
+        total += sums[lane]
+    return total * <float>0.5
+
+
+cdef class BorderGraph(RegionGraph):
+    """Each node starts as a leaf, with a row of `looks`. Sizes count in `size_unit`s.
+
+    Each pair in `edges` has a row of `borders`; those of the same nodes are added up. Nodes with
+    no contact only meet in the smaller image, and cannot join.
+    """
+
+    cdef float[:, ::1] looks, borders
+    cdef float[::1] weights, costs, perimeters
+    cdef int[::1] first_leaves, slots
+    cdef unsigned char[::1] changed
+    cdef int chromas
+    cdef float chroma_weight, size_unit
+
+    def __init__(
+        self, sizes, looks, edges, borders, int chromas, float chroma_weight, float size_unit,
+        weights,
+    ):
+        self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges, len(edges))
+        self.looks, self.borders, self.weights = looks, borders, np.array(weights, np.float32)
+        self.chromas, self.chroma_weight, self.size_unit = chromas, chroma_weight, size_unit
+        self.costs = np.zeros(len(edges), np.float32)
+        self.perimeters = np.empty(len(sizes), np.float32)
+        self.first_leaves = np.arange(len(sizes), dtype=np.int32)
+        self.slots = np.empty(2 * len(edges) + 1, np.int32)
+        self.changed = np.ones(len(sizes), np.uint8)
+        with nogil:
+            separate(&self.graph)
+            self.merge_repeated_edges()
+
+    def cheapest_borders(self):
+        """For each node that has a contact: its cheapest border, as a key that orders by cost."""
+        cdef Graph *graph = &self.graph
+        cdef uint64_t[::1] keys = np.full(graph.nodes, UINT64_MAX, np.uint64)
+        cdef float terms[TERM_COUNT]
+        cdef float cost
+        cdef int64_t edge, a, b, term
+        cdef uint64_t key
+        with nogil:
+            for edge in range(graph.edges):
+                if self.borders[edge, CONTACTS] == 0:
+                    continue
+                a, b = graph.ends[2 * edge], graph.ends[2 * edge + 1]
+                if self.changed[a] | self.changed[b]:
+                    self.find_terms(edge, terms)
+                    cost = 0
+                    for term in range(TERM_COUNT):
+                        cost += self.weights[term] * terms[term]
+                    self.costs[edge] = cost
+                key = signed_ranking(self.costs[edge]) | <uint64_t>edge
+                keys[a], keys[b] = min(keys[a], key), min(keys[b], key)
+        return keys.base[keys.base != UINT64_MAX]
+
+    def join_across(self, const uint64_t[::1] keys):
+        """Remove the borders of distinct keys. Returns a leaf on each side of each, and its cost."""
+        cdef Graph *graph = &self.graph
+        cdef int[:, ::1] leaves = np.empty((keys.shape[0], 2), np.int32)
+        cdef float[::1] costs = np.empty(keys.shape[0], np.float32)
+        cdef int64_t i, edge, node, group, count = 0
+        cdef int a, b
+        with nogil:
+            separate(graph)
+            memset(&self.changed[0], 0, graph.nodes)
+            for i in range(keys.shape[0]):
+                edge = <uint32_t>keys[i]
+                a = root(graph.groups, graph.ends[2 * edge])
+                b = root(graph.groups, graph.ends[2 * edge + 1])
+                leaves[i, 0], leaves[i, 1] = self.first_leaves[a], self.first_leaves[b]
+                costs[i] = self.costs[edge]
+                self.blend(min(a, b), max(a, b))
+                unite(graph.groups, a, b)
+            for node in range(graph.nodes):
+                if graph.groups[node] == node:
+                    self.first_leaves[count] = self.first_leaves[node]
+                    self.changed[count] = self.changed[node]
+                    count += 1
+            contract_nodes(graph)
+            self.merge_repeated_edges()
+        return leaves.base, costs.base
+
+    def describe(self):
+        """For fitting: a leaf on each side of each contact, its length, and its TERMS."""
+        cdef int64_t edge, count = self.graph.edges
+        cdef float[:, ::1] terms = np.empty((count, TERM_COUNT), np.float32)
+        for edge in range(count):
+            self.find_terms(edge, &terms[edge, 0])
+        borders = np.asarray(self.borders[:count])
+        real = borders[:, CONTACTS] > 0
+        return self.first_leaves.base[self.edges[real]], borders[real, LENGTH], terms.base[real]
+
+    cdef void blend(self, int kept, int other) noexcept nogil:
+        cdef float *a = &self.looks[self.first_leaves[kept], 0]
+        cdef const float *b = &self.looks[self.first_leaves[other], 0]
+        cdef int64_t *sizes = self.graph.totals
+        cdef float share = <float>(<double>sizes[other] / (sizes[kept] + sizes[other]))
+        cdef int i
+        for i in range(FIRST_CHROMA + self.chromas):
+            a[i] += share * (b[i] - a[i])
+        for i in range(FIRST_CHROMA + self.chromas, self.looks.shape[1]):
+            a[i] = sqrtf(a[i] * a[i] + share * (b[i] * b[i] - a[i] * a[i]))
+        sizes[kept], sizes[other] = sizes[kept] + sizes[other], 0
+        self.changed[kept] = True
+
+    cdef void merge_repeated_edges(self) noexcept nogil:
+        """Renumbers their ends by `groups`, and measures the perimeters."""
+        cdef Graph *graph = &self.graph
+        cdef uint64_t slot, slot_count = 2 * graph.edges + 1
+        cdef int64_t edge, column, kept = 0
+        cdef float row[BORDER_COLUMNS]
+        cdef int *ends = graph.ends
+        cdef int *slots = &self.slots[0]
+        cdef float *borders = &self.borders[0, 0]
+        cdef int a, b
+        memset(slots, -1, slot_count * sizeof(int))
+        for edge in range(graph.edges):
+            a, b = graph.groups[ends[2 * edge]], graph.groups[ends[2 * edge + 1]]
+            a, b = min(a, b), max(a, b)
+            if a == b:
+                continue
+            slot = ((<uint64_t>a << 32 | b) * 0x9E3779B97F4A7C15ULL >> 32) * slot_count >> 32
+            while slots[slot] >= 0 and (ends[2 * slots[slot]] ^ a) | (ends[2 * slots[slot] + 1] ^ b):
+                slot = slot + 1 if slot + 1 < slot_count else 0
+            memcpy(row, borders + edge * BORDER_COLUMNS, sizeof(row))
+            if slots[slot] >= 0:
+                for column in range(BORDER_COLUMNS):
+                    borders[<int64_t>slots[slot] * BORDER_COLUMNS + column] += row[column]
+                continue
+            slots[slot] = <int>kept
+            ends[2 * kept], ends[2 * kept + 1], self.costs[kept] = a, b, self.costs[edge]
+            memcpy(borders + kept * BORDER_COLUMNS, row, sizeof(row))
+            kept += 1
+        graph.edges = kept
+        memset(&self.perimeters[0], 0, graph.nodes * sizeof(float))
+        for edge in range(2 * kept):
+            self.perimeters[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + LENGTH]
+
+    cdef void find_terms(self, int64_t edge, float *terms) noexcept nogil:
+        """As in TERMS. Each constant under a logarithm is about what can just be seen."""
+        cdef const int64_t *sizes = self.graph.totals
+        cdef int smaller = self.graph.ends[2 * edge], larger = self.graph.ends[2 * edge + 1], i
+        if sizes[smaller] > sizes[larger]:
+            smaller, larger = larger, smaller
+        cdef const float *a = &self.looks[self.first_leaves[smaller], 0]
+        cdef const float *b = &self.looks[self.first_leaves[larger], 0]
+        cdef const float *border = &self.borders[edge, 0]
+        cdef float a_dim = 1 / (max(a[BRIGHTNESS], 0) + 20), hue2 = 0, chroma2 = 0
+        cdef float b_dim = 1 / (max(b[BRIGHTNESS], 0) + 20), step = a[BRIGHTNESS] - b[BRIGHTNESS]
+        for i in range(FIRST_CHROMA, FIRST_CHROMA + self.chromas):
+            hue2 += (a[i] * a_dim - b[i] * b_dim) * (a[i] * a_dim - b[i] * b_dim)
+            chroma2 += (a[i] - b[i]) * (a[i] - b[i])
+        # A border too short to show in the smaller image counts as one step between the means.
+        step = sqrtf(step * step + CHROMA_GAIN2 * self.chroma_weight * chroma2)
+        cdef float length = border[LENGTH] + 1, mean = 1 / length
+        terms[0] = 1
+        terms[1] = log2_of((border[CONTRAST] + step / (step + 10)) * mean + <float>0.15)
+        terms[2] = log2_of((border[STEP] + step) * mean + 2)
+        terms[3] = log2_of(border[TEXTURE_STEP] * mean + <float>0.004)
+        terms[4] = log2_of(border[CHROMA_STEP] * mean + <float>0.04)
+        terms[5] = log2_of(sqrtf(hue2 * self.chroma_weight) + <float>0.02)
+        terms[9] = log2_of(sizes[smaller] * self.size_unit + 20)
+        terms[10] = log2_of(sizes[larger] * self.size_unit)
+        terms[11] = log2_of(length)
+        terms[12] = length / (self.perimeters[smaller] + 1)
+        terms[13] = log2_of(a[MEAN_CONTRAST] + <float>0.1)
+        terms[14] = log2_of(min(a[MEAN_CONTRAST], b[MEAN_CONTRAST]) + <float>0.1)
+        cdef float relief = (border[RELIEF] + step / (step + 60)) * mean * 5
+        terms[15] = 1 / (1 + relief * relief)
+        terms[16] = terms[15] * log2_of(step + 1)
+        a += FIRST_CHROMA + self.chromas
+        b += FIRST_CHROMA + self.chromas
+        terms[6] = sqrtf(half_distance2(a, b, BINS))
+        terms[7] = sqrtf(half_distance2(a + BINS, b + BINS, TEXTURE_BINS))
+        a += BINS + TEXTURE_BINS
+        b += BINS + TEXTURE_BINS
+        terms[8] = sqrtf(half_distance2(a, b, BINS * self.chromas) * self.chroma_weight)
+
+
+cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
+    cdef uint64_t key = ranking(cost)
+    return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63

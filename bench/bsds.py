@@ -1,0 +1,82 @@
+"""The hierarchy on the Berkeley benchmark: its scores, its time, and the same on enlarged images."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from bsds_score import Dataset, covering, score_partitions
+from common import Image, Targets, photos, print_row, resized, time_in_turns
+
+import pymsocl
+
+LEVELS = np.arange(0.08, 0.66, 0.03)
+ENLARGEMENT = 8
+COMPARED_CUTS = (10, 50)
+
+
+def cuts(image: Image, factor: int = 1) -> list[np.ndarray]:
+    tree = pymsocl.hierarchy(enlarged(image, factor), threads=1)
+    return [reduced(tree.cut(level=level).labels, factor) for level in LEVELS]
+
+
+def enlarged(image: Image, factor: int) -> Image:
+    return resized(image, image.shape[0] * image.shape[1] * factor**2)
+
+
+def reduced(labels: np.ndarray, factor: int) -> np.ndarray:
+    return labels[factor // 2 :: factor, factor // 2 :: factor].copy()
+
+
+def agreements(image: Image) -> list[float]:
+    """How well the image's cuts are covered by those of its enlargement, and of another seed."""
+    own, seeded = (pymsocl.hierarchy(image, seed=seed) for seed in (0, 1))
+    large = pymsocl.hierarchy(enlarged(image, ENLARGEMENT))
+    return [
+        covering(reduced(other.cut(n_regions=n).labels, factor), own.cut(n_regions=n).labels)
+        for n in COMPARED_CUTS
+        for other, factor in ((large, ENLARGEMENT), (seeded, 1))
+    ]
+
+
+def slowdown(image: Image) -> float:
+    jobs = {
+        "segment": lambda: pymsocl.segment(image, device="cpu"),
+        "hierarchy": lambda: pymsocl.hierarchy(image, device="cpu").cut(n_regions=30),
+    }
+    seconds = time_in_turns(jobs, 3)
+    return seconds["hierarchy"] / seconds["segment"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
+    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser.add_argument("--photos", type=Path, help="a folder of large JPEG photos to time too")
+    arguments = parser.parse_args()
+    data, targets = Dataset(arguments.bsds, arguments.split), Targets()
+
+    scores = score_partitions(data, cuts)
+    targets.at_least("boundary F", scores["f"], 0.670)
+    targets.at_least("covering", scores["covering"], 0.580)
+    targets.at_least("PRI", scores["pri"], 0.800)
+    targets.at_most("VI", scores["vi"], 1.68)
+
+    sets = {"BSDS": (example.image for example in data)}
+    if arguments.photos:
+        sets["the photos"] = (image for _, image in photos(arguments.photos))
+    for name, images in sets.items():
+        ratios = [slowdown(image) for image in images]
+        targets.at_most(f"time against segment's, on {name}", geometric_mean(ratios), 2)
+        print(f"  the worst image: {max(ratios):.2f}")
+
+    print_row("", scores)
+    print_row("enlarged", score_partitions(data, partial(cuts, factor=ENLARGEMENT)).values())
+    print_row("covering", (f"{n}, {by}" for n in COMPARED_CUTS for by in ("enlarged", "seed")))
+    print_row("of own cuts", np.mean([agreements(example.image) for example in data], axis=0))
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Fits the weights of pymsocl/ranking.py on BSDS500's train split, and prints them.
+
+The cost of a border is a logistic regression for whether people put its two regions in different
+segments. Which regions there are depends on the weights, so joining and fitting take turns.
+"""
+
+import argparse
+import copy
+from pathlib import Path
+
+import numpy as np
+from bsds_score import Dataset, Example
+
+from pymsocl import ranking
+from pymsocl._cpu.graph import TERMS, RegionGraph
+from pymsocl.backend_cpu import CpuBackend
+from pymsocl.cues import Leaves
+from pymsocl.pipeline import find_leaves
+from pymsocl.settings import resolve_settings
+from pymsocl.timing import Stopwatch
+
+FIXED = {"unseen": -7.0, "unseen_step": 0.6}
+"""Chosen by eye, to keep smooth skies whole in fine cuts, which the scores do not reach."""
+START = dict.fromkeys(TERMS, 0.0) | {"step": 1.0, "smaller_size": 0.5} | FIXED
+REGION_COUNTS = (500, 250, 120, 60, 30, 15, 8)
+"""The borders are looked at when so many regions are left."""
+SEEDS = 2
+TURNS = 5
+
+Case = tuple[Leaves, np.ndarray]
+
+
+def prepare(example: Example, seed: int) -> Case:
+    """The leaves, and the pixels that each has in each segment of each person."""
+    settings = resolve_settings(example.image.shape[:2], seed=seed)
+    labels, leaves = find_leaves(CpuBackend(1), example.image[None], settings, 1, Stopwatch())
+    count, overlaps = len(leaves.sizes), []
+    for truth in example.segmentations:
+        width = int(truth.max()) + 1
+        pairs = (labels[0] - 1) * width + truth
+        overlaps.append(np.bincount(pairs.ravel(), minlength=count * width).reshape(count, width))
+    return leaves, np.hstack(overlaps)
+
+
+def borders_met(case: Case, weights: dict[str, float]) -> list[np.ndarray]:
+    """Rows of: the chance that a border is real, how much it counts, and its terms."""
+    leaves, overlaps = case
+    graph = ranking.make_graph(copy.deepcopy(leaves), weights)
+    counts, joins, rows = list(REGION_COUNTS), [], []
+    for pairs, _ in ranking.rounds(graph):
+        joins.append(pairs)
+        if not counts or len(graph) > counts[0]:
+            continue
+        counts.pop(0)
+        regions = RegionGraph(np.column_stack([leaves.sizes, overlaps]), pairs[:0])
+        regions.join(np.concatenate(joins))
+        segments = regions.totals[:, 1:] / np.linalg.norm(regions.totals[:, 1:], axis=1)[:, None]
+        ends, lengths, terms = graph.describe()
+        a, b = segments[regions.region_of[ends.T]]
+        importance = lengths / np.sqrt(len(graph))
+        rows.append(np.column_stack([1 - (a * b).sum(axis=1), importance, terms]))
+    return rows
+
+
+def regress(rows: np.ndarray) -> dict[str, float]:
+    """By Newton's method."""
+    real, importance, terms = rows[:, 0], rows[:, 1], rows[:, 2:]
+    weights, free = np.array([FIXED.get(t, 0) for t in TERMS]), [t not in FIXED for t in TERMS]
+    for _ in range(10):
+        chance, fitted = 1 / (1 + np.exp(-terms @ weights)), terms[:, free]
+        curvature = (fitted.T * (importance * chance * (1 - chance))) @ fitted
+        weights[free] += np.linalg.solve(curvature, fitted.T @ (importance * (real - chance)))
+    return dict(zip(TERMS, weights.round(3).tolist(), strict=True))
+
+
+def fit(root: Path) -> dict[str, float]:
+    cases = [prepare(example, seed) for example in Dataset(root, "train") for seed in range(SEEDS)]
+    weights, met = START, []
+    for _ in range(TURNS):
+        # The last turn's borders count too, or the weights would swing.
+        met = [*met[-1:], np.vstack([rows for case in cases for rows in borders_met(case, weights)])]
+        weights = regress(np.vstack(met))
+    return weights
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
+    for term, weight in fit(parser.parse_args().bsds).items():
+        print(f'    "{term}": {weight},')

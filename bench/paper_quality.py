@@ -1,0 +1,70 @@
+"""The paper's quality experiment (its sections 4.4 and 5.1): boundary F of the soft boundary map."""
+
+import argparse
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from bsds_score import Dataset, score_strength
+from common import Targets, print_row
+from matplotlib.figure import Figure
+
+import pymsocl
+
+PUBLISHED_F = 0.5816
+PERCENTS = (2, 3, 4, 5)
+ABRIDGING = (0.4, 0.6, 0.8, 1.0)
+THRESHOLDS = np.array([1, 5, 9, 14, 19, 25, 32, 40, 50, 65, 85]) / 255
+MIN_SIZE = 100
+"""The best of 20, 100, 300 and 600 on a third of the train split."""
+
+
+def scores(data: Dataset, **options: Any) -> dict[str, float]:
+    options = {"preset": "paper-quality", "kernels_per_round": 100, "threads": 1} | options
+    return score_strength(
+        data, lambda image: pymsocl.segment(image, **options).soft_boundaries(), THRESHOLDS
+    )
+
+
+def sweep(data: Dataset) -> Figure:
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    panels = figure.subplots(1, len(PERCENTS), sharey=True)
+    print_row("hs, hr", (f"A = {share}" for share in ABRIDGING))
+    for (spatial, axes), colour in itertools.product(zip(PERCENTS, panels, strict=True), PERCENTS):
+        bandwidths = {"spatial_bandwidth": f"{spatial}%", "range_bandwidth": f"{colour}%"}
+        found = [scores(data, abridging=share, **bandwidths)["f"] for share in ABRIDGING]
+        print_row(f"{spatial}%, {colour}%", found)
+        axes.plot(ABRIDGING, found, marker="o", label=f"hr {colour}%")
+        axes.set(title=f"hs {spatial}%", xlabel="abridging", xticks=ABRIDGING)
+    for axes in panels:
+        axes.axhline(PUBLISHED_F, color="grey", linestyle="--", label="the paper's best")
+    panels[0].set(ylabel="boundary F")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
+    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser.add_argument("--plot", type=Path, help="also try all 64 settings, and draw them here")
+    arguments = parser.parse_args()
+    data, targets = Dataset(arguments.bsds, arguments.split), Targets()
+    rows = {
+        "as published": scores(data),
+        "with min_size": scores(data, min_size=MIN_SIZE),
+        "ours with it": scores(data, preset="quality", kernels_per_round=None, min_size=MIN_SIZE),
+    }
+    print_row("", rows["as published"])
+    for name, row in rows.items():
+        print_row(name, (f"{score:.4f}" for score in row.values()))
+    for name in ("with min_size", "ours with it"):
+        targets.at_least(f"F {name}, min_size={MIN_SIZE}", rows[name]["f"], PUBLISHED_F)
+    if arguments.plot:
+        sweep(data).savefig(arguments.plot, dpi=90)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""The order in which a hierarchy's leaves join: the borders that people least often draw go first."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from pymsocl._cpu.graph import TERMS, BorderGraph
+from pymsocl.backend import Floats, Ints
+from pymsocl.cues import Leaves
+
+WEIGHTS = {
+    "constant": -2.653,
+    "contrast": 1.129,
+    "step": 0.102,
+    "texture_step": 0.217,
+    "chroma_step": 0.133,
+    "hue": 0.203,
+    "brightness_histogram": 0.139,
+    "texture_histogram": 1.964,
+    "chroma_histograms": 0.806,
+    "smaller_size": 0.263,
+    "larger_size": 0.28,
+    "length": -0.124,
+    "enclosure": -1.61,
+    "smaller_contrast": -1.098,
+    "least_contrast": 0.5,
+    "unseen": -7.0,
+    "unseen_step": 0.6,
+}
+"""A border's cost is the log odds that it parts two objects. bench/fit.py gives these weights."""
+ROUND_SHARE = 0.15
+"""Of the borders that are some region's cheapest, the share that goes before costs are renewed."""
+
+
+def make_graph(leaves: Leaves, weights: Mapping[str, float]) -> BorderGraph:
+    """It takes over the arrays."""
+    return BorderGraph(*leaves, [weights[term] for term in TERMS])
+
+
+def rounds(graph: BorderGraph) -> Iterator[tuple[Ints, Floats]]:
+    """Joins all that touch, and yields each round's pairs of leaves and their costs."""
+    while len(keys := graph.cheapest_borders()):
+        keys.sort()
+        keys = keys[: 1 + int(len(keys) * ROUND_SHARE)]
+        yield graph.join_across(keys[np.append(True, keys[1:] != keys[:-1])])
+
+
+def rank(leaves: Leaves) -> tuple[Ints, Floats]:
+    """Each join as a leaf of each side, in order, and its level: above 0, up to 1, never falling."""
+    nothing = np.empty((0, 2), np.int32), np.empty(0, np.float32)
+    graph = make_graph(leaves, WEIGHTS)
+    joins, costs = map(np.concatenate, zip(nothing, *rounds(graph), strict=True))
+    # The logistic function, with a power in place of exp, which differs between machines.
+    odds = 1 + np.maximum.accumulate(costs).clip(-60, 60).astype(np.float64) / 1024
+    for _ in range(10):
+        odds *= odds
+    return joins, (odds / (1 + odds)).astype(np.float32)
