@@ -1,63 +1,16 @@
 # A region graph that knows how its regions and borders look, and what each border costs to remove.
 # Its floats come from exactly rounded operations in a fixed order, so they are alike everywhere.
 
-from libc.math cimport sqrtf
-
-include "columns.pxi"
-
-TERMS = (
-    "constant",
-    "contrast",
-    "step",
-    "texture_step",
-    "chroma_step",
-    "hue",
-    "brightness_histogram",
-    "texture_histogram",
-    "chroma_histograms",
-    "smaller_size",
-    "larger_size",
-    "length",
-    "enclosure",
-    "smaller_contrast",
-    "least_contrast",
-    "unseen",
-    "unseen_step",
-)
-
-cdef enum:
-    TERM_COUNT = 17
-    PARTIAL_SUMS = 8
+include "terms.pxi"
 
 
-cdef inline float log2_of(float value) noexcept nogil:
-    """Within 0.001, for a positive value."""
-    cdef uint32_t bits
-    cdef float rest
-    memcpy(&bits, &value, 4)
-    rest = (bits & 0x7FFFFF) * <float>(1.0 / 0x800000)
-    return (<int>(bits >> 23) - 127) + rest * (
-        <float>1.4228645 + rest * (<float>-0.5820845 + rest * <float>0.15922))
-
-
-cdef inline float half_distance2(const float *a, const float *b, int count) noexcept nogil:
-    """Of the roots of two histograms, this is Hellinger's distance, squared."""
-    cdef float sums[PARTIAL_SUMS]
-    cdef float total = 0
-    cdef int first, lane
-    memset(sums, 0, sizeof(sums))
-    for first in range(count // PARTIAL_SUMS):
-        for lane in range(PARTIAL_SUMS):
-            sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane])
-        a += PARTIAL_SUMS
-        b += PARTIAL_SUMS
-    for lane in range(PARTIAL_SUMS):
-        total += sums[lane]
-    return total * <float>0.5
+cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
+    cdef uint64_t key = ranking(cost)
+    return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63
 
 
 cdef class BorderGraph(RegionGraph):
-    """Each node starts as a leaf, with a row of `looks`. Sizes count in `size_unit`s.
+    """Each node starts as a leaf, with a row of `looks`. A pixel is `size_unit` samples.
 
     Each pair in `edges` has a row of `borders`; those of the same nodes are added up. Nodes with
     no contact only meet in the smaller image, and cannot join.
@@ -192,47 +145,15 @@ cdef class BorderGraph(RegionGraph):
         for edge in range(2 * kept):
             self.perimeters[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + LENGTH]
 
+    cdef inline Side side(self, int node) noexcept nogil:
+        return Side(
+            &self.looks[self.first_leaves[node], 0], self.graph.totals[node] * self.size_unit,
+            self.perimeters[node])
+
     cdef void find_terms(self, int64_t edge, float *terms) noexcept nogil:
-        """As in TERMS. Each constant under a logarithm is about what can just be seen."""
-        cdef const int64_t *sizes = self.graph.totals
-        cdef int smaller = self.graph.ends[2 * edge], larger = self.graph.ends[2 * edge + 1], i
-        if sizes[smaller] > sizes[larger]:
-            smaller, larger = larger, smaller
-        cdef const float *a = &self.looks[self.first_leaves[smaller], 0]
-        cdef const float *b = &self.looks[self.first_leaves[larger], 0]
-        cdef const float *border = &self.borders[edge, 0]
-        cdef float a_dim = 1 / (max(a[BRIGHTNESS], 0) + 20), hue2 = 0, chroma2 = 0
-        cdef float b_dim = 1 / (max(b[BRIGHTNESS], 0) + 20), step = a[BRIGHTNESS] - b[BRIGHTNESS]
-        for i in range(FIRST_CHROMA, FIRST_CHROMA + self.chromas):
-            hue2 += (a[i] * a_dim - b[i] * b_dim) * (a[i] * a_dim - b[i] * b_dim)
-            chroma2 += (a[i] - b[i]) * (a[i] - b[i])
-        # A border too short to show in the smaller image counts as one step between the means.
-        step = sqrtf(step * step + CHROMA_GAIN2 * self.chroma_weight * chroma2)
-        cdef float length = border[LENGTH] + 1, mean = 1 / length
-        terms[0] = 1
-        terms[1] = log2_of((border[CONTRAST] + step / (step + 10)) * mean + <float>0.15)
-        terms[2] = log2_of((border[STEP] + step) * mean + 2)
-        terms[3] = log2_of(border[TEXTURE_STEP] * mean + <float>0.004)
-        terms[4] = log2_of(border[CHROMA_STEP] * mean + <float>0.04)
-        terms[5] = log2_of(sqrtf(hue2 * self.chroma_weight) + <float>0.02)
-        terms[9] = log2_of(sizes[smaller] * self.size_unit + 20)
-        terms[10] = log2_of(sizes[larger] * self.size_unit)
-        terms[11] = log2_of(length)
-        terms[12] = length / (self.perimeters[smaller] + 1)
-        terms[13] = log2_of(a[MEAN_CONTRAST] + <float>0.1)
-        terms[14] = log2_of(min(a[MEAN_CONTRAST], b[MEAN_CONTRAST]) + <float>0.1)
-        cdef float relief = (border[RELIEF] + step / (step + 60)) * mean * 5
-        terms[15] = 1 / (1 + relief * relief)
-        terms[16] = terms[15] * log2_of(step + 1)
-        a += FIRST_CHROMA + self.chromas
-        b += FIRST_CHROMA + self.chromas
-        terms[6] = sqrtf(half_distance2(a, b, BINS))
-        terms[7] = sqrtf(half_distance2(a + BINS, b + BINS, TEXTURE_BINS))
-        a += BINS + TEXTURE_BINS
-        b += BINS + TEXTURE_BINS
-        terms[8] = sqrtf(half_distance2(a, b, BINS * self.chromas) * self.chroma_weight)
-
-
-cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
-    cdef uint64_t key = ranking(cost)
-    return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63
+        cdef int a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
+        if self.graph.totals[a] > self.graph.totals[b]:
+            a, b = b, a
+        cdef Terms found = terms_of(
+            &self.borders[edge, 0], self.side(a), self.side(b), self.chromas, self.chroma_weight)
+        memcpy(terms, &found, sizeof(found))

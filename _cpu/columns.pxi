@@ -5,8 +5,8 @@ cdef enum:
     TEXTURE_BINS = 32
     CHROMA_GAIN2 = 6  # at the borders that people draw, chroma changes less than brightness
 
-# A leaf's row has these means. Then come the roots of its histograms: of brightness, of texture
-# and of each chroma.
+# A leaf's row has these means. Then come the roots of its histograms: of texture, and of each
+# chroma.
 cdef enum:
     MEAN_CONTRAST
     BRIGHTNESS

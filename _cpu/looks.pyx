@@ -168,26 +168,23 @@ def measure(
 
 
 cdef void add_to_histograms(
-    const float *values, bint chroma, const int *leaves, Py_ssize_t count, float *bins,
-    Py_ssize_t pitch,
+    const float *chromas, const int *leaves, Py_ssize_t count, float *bins, Py_ssize_t pitch,
 ) noexcept nogil:
-    """Each value is shared between the two bins around it."""
+    """Each chroma is shared between the two bins around it."""
     cdef float positions[256]
     cdef Py_ssize_t i, size
     cdef int below
     cdef float *pair
     while size := min(count, 256):
         for i in range(size):
-            # Most chromas are near 0, so their bins are narrowest there.
-            positions[i] = (
-                7 + 7 * values[i] / (fabsf(values[i]) + 24) if chroma
-                else min(max(values[i] / 17, <float>0), <float>14.999))
+            # Most chromas are near 0, so the bins are narrowest there.
+            positions[i] = 7 + 7 * chromas[i] / (fabsf(chromas[i]) + 24)
         for i in range(size):
             below = <int>positions[i]
             pair = bins + leaves[i] * pitch + below
             pair[0] += (below + 1) - positions[i]
             pair[1] += positions[i] - below
-        values, leaves, count = values + size, leaves + size, count - size
+        chromas, leaves, count = chromas + size, leaves + size, count - size
 
 
 def leaf_rows(
@@ -196,18 +193,18 @@ def leaf_rows(
 ):
     """Of flat arrays. `leaf_colours` is (plane, leaf)."""
     cdef Py_ssize_t plane, i, leaf, count = planes.shape[0], first = BRIGHTNESS + count
-    cdef Py_ssize_t pitch = first + TEXTURE_BINS + count * BINS
+    cdef Py_ssize_t pitch = first + TEXTURE_BINS + (count - 1) * BINS
     cdef float[:, ::1] rows = np.zeros((1 + leaf_colours.shape[1], pitch), np.float32)
     cdef float samples
     with nogil:
         for i in range(leaves.shape[0]):
             rows[leaves[i], MEAN_CONTRAST] += contrast[i]
-            rows[leaves[i], BRIGHTNESS] += 1
-            rows[leaves[i], first + BINS + texture[i]] += 1
-        for plane in range(count):
+            rows[leaves[i], BRIGHTNESS] += 1  # counts the samples for now
+            rows[leaves[i], first + texture[i]] += 1
+        for plane in range(1, count):
             add_to_histograms(
-                &planes[plane, 0], plane > 0, &leaves[0], leaves.shape[0],
-                &rows[0, first + plane * BINS + (TEXTURE_BINS if plane else 0)], pitch)
+                &planes[plane, 0], &leaves[0], leaves.shape[0],
+                &rows[0, first + TEXTURE_BINS + (plane - 1) * BINS], pitch)
         for leaf in range(rows.shape[0]):
             samples = max(rows[leaf, BRIGHTNESS], 1)
             rows[leaf, MEAN_CONTRAST] /= samples

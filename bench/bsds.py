@@ -1,4 +1,4 @@
-"""The hierarchy on the Berkeley benchmark: its scores, its time, and the same on enlarged images."""
+"""The hierarchy on the Berkeley benchmark: its scores and time, and its cuts of enlargements."""
 
 import argparse
 from functools import partial

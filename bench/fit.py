@@ -9,6 +9,7 @@ import copy
 from pathlib import Path
 
 import numpy as np
+from bsds import enlarged, reduced
 from bsds_score import Dataset, Example
 
 from pymsocl import ranking
@@ -19,25 +20,28 @@ from pymsocl.pipeline import find_leaves
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 
-FIXED = {"unseen": -7.0, "unseen_step": 0.6}
-"""Chosen by eye, to keep smooth skies whole in fine cuts, which the scores do not reach."""
+FIXED = {"alike": -4.0, "unseen": -7.0, "unseen_step": 0.6}
+"""Chosen by eye, for what the benchmark's photos and cuts hardly have: they keep plain
+backgrounds and smooth skies whole."""
 START = dict.fromkeys(TERMS, 0.0) | {"step": 1.0, "smaller_size": 0.5} | FIXED
 REGION_COUNTS = (500, 250, 120, 60, 30, 15, 8)
 """The borders are looked at when so many regions are left."""
-SEEDS = 2
+ENLARGEMENTS = (1, 4)
+"""Enlarged, an edge is soft, and has thin leaves along it as in a large photo."""
 TURNS = 5
 
 Case = tuple[Leaves, np.ndarray]
 
 
-def prepare(example: Example, seed: int) -> Case:
+def prepare(example: Example, factor: int) -> Case:
     """The leaves, and the pixels that each has in each segment of each person."""
-    settings = resolve_settings(example.image.shape[:2], seed=seed)
-    labels, leaves = find_leaves(CpuBackend(1), example.image[None], settings, 1, Stopwatch())
+    image = enlarged(example.image, factor)
+    settings = resolve_settings(image.shape[:2])
+    labels, leaves = find_leaves(CpuBackend(2), image[None], settings, 2, Stopwatch())
     count, overlaps = len(leaves.sizes), []
     for truth in example.segmentations:
         width = int(truth.max()) + 1
-        pairs = (labels[0] - 1) * width + truth
+        pairs = (reduced(labels[0], factor) - 1) * width + truth
         overlaps.append(np.bincount(pairs.ravel(), minlength=count * width).reshape(count, width))
     return leaves, np.hstack(overlaps)
 
@@ -54,7 +58,8 @@ def borders_met(case: Case, weights: dict[str, float]) -> list[np.ndarray]:
         counts.pop(0)
         regions = RegionGraph(np.column_stack([leaves.sizes, overlaps]), pairs[:0])
         regions.join(np.concatenate(joins))
-        segments = regions.totals[:, 1:] / np.linalg.norm(regions.totals[:, 1:], axis=1)[:, None]
+        segments = regions.totals[:, 1:]
+        segments = segments / np.maximum(np.linalg.norm(segments, axis=1, keepdims=True), 1)
         ends, lengths, terms = graph.describe()
         a, b = segments[regions.region_of[ends.T]]
         importance = lengths / np.sqrt(len(graph))
@@ -74,11 +79,14 @@ def regress(rows: np.ndarray) -> dict[str, float]:
 
 
 def fit(root: Path) -> dict[str, float]:
-    cases = [prepare(example, seed) for example in Dataset(root, "train") for seed in range(SEEDS)]
+    cases = [prepare(example, by) for example in Dataset(root, "train") for by in ENLARGEMENTS]
     weights, met = START, []
     for _ in range(TURNS):
         # The last turn's borders count too, or the weights would swing.
-        met = [*met[-1:], np.vstack([rows for case in cases for rows in borders_met(case, weights)])]
+        met = [
+            *met[-1:],
+            np.vstack([rows for case in cases for rows in borders_met(case, weights)]),
+        ]
         weights = regress(np.vstack(met))
     return weights
 

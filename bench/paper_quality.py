@@ -1,4 +1,4 @@
-"""The paper's quality experiment (its sections 4.4 and 5.1): boundary F of the soft boundary map."""
+"""The paper's quality experiment (its sections 4.4 and 5.1): F of the soft boundary map."""
 
 import argparse
 import itertools
@@ -16,8 +16,8 @@ PUBLISHED_F = 0.5816
 PERCENTS = (2, 3, 4, 5)
 ABRIDGING = (0.4, 0.6, 0.8, 1.0)
 THRESHOLDS = np.array([1, 5, 9, 14, 19, 25, 32, 40, 50, 65, 85]) / 255
-MIN_SIZE = 100
-"""The best of 20, 100, 300 and 600 on a third of the train split."""
+MIN_SIZE = 500
+"""The best of 100, 200, 300 and 500 on the train split."""
 
 
 def scores(data: Dataset, **options: Any) -> dict[str, float]:

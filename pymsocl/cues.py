@@ -16,7 +16,7 @@ from pymsocl.backend import Floats, Ints
 from pymsocl.features import ColourMap
 from pymsocl.grid import AXES, Grid
 from pymsocl.regions import Regions
-from pymsocl.shrinking import box_shape, shrink_labels
+from pymsocl.shrinking import SAMPLES_PER_BANDWIDTH, box_shape, shrink_labels
 
 SURROUNDINGS_PASSES = 7
 """Of the filter (1, 2, 1) over blocks: a deviation of about 0.8 spatial bandwidths."""
@@ -62,7 +62,7 @@ def describe_leaves(
         *looks.border_rows(planes, chroma_weight, contrast.ravel(), around, leaves, contacts),
         len(planes) - 1,
         chroma_weight,
-        size_unit=1 / math.prod(min(length, max(grid.shape)) for length in lengths),
+        size_unit=math.prod(SAMPLES_PER_BANDWIDTH / min(n, max(grid.shape)) for n in lengths),
     )
 
 

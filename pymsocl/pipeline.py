@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from pymsocl.backend import Backend, Floats, Ints
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.clustering import find_clusters
+from pymsocl.cues import Leaves, describe_leaves
 from pymsocl.features import ColourMap, colour_map, make_features
 from pymsocl.grid import AXES, PerAxis
 from pymsocl.layout import Layout, lay_out
 from pymsocl.merging import Clusters, merge_clusters
-from pymsocl.cues import Leaves, describe_leaves
 from pymsocl.ranking import rank
 from pymsocl.regions import connected_regions, unconnected_regions
 from pymsocl.settings import Settings

@@ -1,4 +1,4 @@
-"""The order in which a hierarchy's leaves join: the borders that people least often draw go first."""
+"""The order in which a hierarchy's leaves join: borders that people seldom draw go first."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,21 +9,22 @@ from pymsocl.backend import Floats, Ints
 from pymsocl.cues import Leaves
 
 WEIGHTS = {
-    "constant": -2.653,
-    "contrast": 1.129,
-    "step": 0.102,
-    "texture_step": 0.217,
-    "chroma_step": 0.133,
-    "hue": 0.203,
-    "brightness_histogram": 0.139,
-    "texture_histogram": 1.964,
-    "chroma_histograms": 0.806,
-    "smaller_size": 0.263,
-    "larger_size": 0.28,
-    "length": -0.124,
-    "enclosure": -1.61,
-    "smaller_contrast": -1.098,
-    "least_contrast": 0.5,
+    "constant": -5.057,
+    "contrast": 1.024,
+    "step": 0.11,
+    "texture_step": 0.216,
+    "chroma_step": 0.105,
+    "hue": 0.173,
+    "texture_histogram": 2.027,
+    "chroma_histograms": 0.695,
+    "smaller_size": 0.135,
+    "larger_size": 0.278,
+    "width": 0.202,
+    "length": -0.134,
+    "enclosure": -1.681,
+    "smaller_contrast": -0.941,
+    "least_contrast": 0.558,
+    "alike": -4.0,
     "unseen": -7.0,
     "unseen_step": 0.6,
 }
@@ -46,7 +47,7 @@ def rounds(graph: BorderGraph) -> Iterator[tuple[Ints, Floats]]:
 
 
 def rank(leaves: Leaves) -> tuple[Ints, Floats]:
-    """Each join as a leaf of each side, in order, and its level: above 0, up to 1, never falling."""
+    """Each join as a leaf of each side, in order, and its level, which is in (0, 1]."""
     nothing = np.empty((0, 2), np.int32), np.empty(0, np.float32)
     graph = make_graph(leaves, WEIGHTS)
     joins, costs = map(np.concatenate, zip(nothing, *rounds(graph), strict=True))

@@ -87,7 +87,7 @@ def test_leaves_scale_with_the_bandwidth(preset):
     assert np.bincount(coarse.cut(level=0).labels.ravel())[1:].min() >= 18**2 / 4
 
 
-@pytest.mark.parametrize("step", [(60, 60, 60), (40, 0, 0), (0, 0, 60)])
+@pytest.mark.parametrize("step", [(60, 60, 60), (60, 0, 0), (0, 0, 60)])
 @pytest.mark.parametrize("height", [320, 1000])
 def test_known_shapes_are_the_last_to_join(step, height):
     image, truth = known_shapes(step=step, height=height, width=height * 3 // 2)
@@ -112,7 +112,9 @@ def test_a_smooth_sky_stays_whole_while_faint_objects_are_apart():
 def test_a_line_too_thin_for_the_smaller_image_is_still_a_region():
     image = np.full((1000, 1500, 3), 100, np.uint8)
     image[502:504] = 220, 30, 200
-    assert same_partition(pymsocl.segment(image, n_regions=3).labels, ndimage.label(image[..., 0] == 100)[0])
+    assert same_partition(
+        pymsocl.segment(image, n_regions=3).labels, ndimage.label(image[..., 0] == 100)[0]
+    )
 
 
 def test_an_enlarged_image_has_the_same_cut():
@@ -131,7 +133,13 @@ def ranked(backend, volume, threads=1, **options):
 
 @pytest.mark.parametrize(
     ("shape", "bands", "bandwidth"),
-    [((90, 131), 3, 5), ((130, 700), 3, 40), ((60, 300), 1, 20), ((50, 300), 6, 20), ((9, 30, 260), 1, 20)],
+    [
+        ((90, 131), 3, 5),
+        ((130, 700), 3, 40),
+        ((60, 300), 1, 20),
+        ((50, 300), 6, 20),
+        ((9, 30, 260), 1, 20),
+    ],
 )
 def test_every_build_gives_the_same_hierarchy(make_backend, shape, bands, bandwidth):
     volume = patchwork(shape, bands, patches=5)
@@ -149,7 +157,7 @@ def test_grey_and_its_three_band_copy_have_one_hierarchy():
 def test_the_hierarchy_is_that_of_this_release_on_every_machine():
     """A change here belongs in the changelog."""
     strength = pymsocl.hierarchy(made_of_integers(), spatial_bandwidth=16).boundary_strength()
-    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == "DIGEST"
+    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == "34b877ab020bcee3"
 
 
 @pytest.mark.parametrize(

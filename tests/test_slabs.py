@@ -6,7 +6,7 @@ from scenes import patchwork
 
 from pymsocl import DeviceError
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.pipeline import label_volume, plan
+from pymsocl.pipeline import label_volume, plan, rank_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.storage import plan_cuts
 from pymsocl.timing import Stopwatch
@@ -50,6 +50,8 @@ def test_slabs_give_the_labels_of_one_buffer(make_backend, volume, options):
     backends = limit_buffers(make_backend(bands), max_bytes), CpuBackend(1)
     labels = (label_volume(each, volume, settings, 2, Stopwatch())[0] for each in backends)
     assert np.array_equal(*labels)
+    trees = (rank_volume(each, volume, settings, 2, Stopwatch()) for each in backends)
+    assert all(np.array_equal(*pair) for pair in zip(*trees, strict=True))
 
 
 def test_short_launches_give_the_labels_of_long_ones(monkeypatch):
