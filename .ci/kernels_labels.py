@@ -10,9 +10,9 @@ import numpy as np
 
 from pymsocl import backend_opencl, merging, opencl_program
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.files import read_picture
-from pymsocl.images import as_volume
-from pymsocl.pipeline import label_volume, rank_volume
+from pymsocl.reading import read_image
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume, rank_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 from pymsocl.trial import time_steps
@@ -26,6 +26,8 @@ SMALL_JOBS = [
     (patchwork((20, 256), noise=5), {"spatial_bandwidth": 13, "preset": "speed"}),
     (patchwork((21, 33), bands=1), {"spatial_bandwidth": 5, "preset": "paper-speed"}),
     (patchwork((9, 200)), {"spatial_bandwidth": 20, "for_leaves": True}),
+    (patchwork((9, 70)), {"spatial_bandwidth": 8, "sampling": "dense", "max_iter": 3}),
+    (patchwork((9, 35), bands=6), {"spatial_bandwidth": 2, "value_range": (20, 200)}),
     (patchwork((3, 9, 17)), {"spatial_bandwidth": 3}),
     (patchwork((145, 145), patches=2), {"spatial_bandwidth": 99, "preset": "paper-quality"}),
 ]
@@ -50,9 +52,9 @@ def same_labels(
     settings = resolve_settings(volume.shape[:3], **options)
     stages = rank_volume if options.get("for_leaves") else label_volume
     with mock.patch.object(backend, "run", wraps=backend.run) as run:
-        found = stages(backend, volume, settings, 1, Stopwatch())
+        found = stages(Run(backend, Volume.of(volume), settings, 1, Stopwatch()))
     ran.update(call.args[0] for call in run.call_args_list)
-    expected = stages(CpuBackend(2), volume, settings, 2, Stopwatch())
+    expected = stages(Run(CpuBackend(2), Volume.of(volume), settings, 2, Stopwatch()))
     return all(np.array_equal(*pair) for pair in zip(found, expected, strict=True))
 
 
@@ -74,7 +76,7 @@ def main() -> None:
 
     jobs = SMALL_JOBS + ([] if arguments.small else LARGER_JOBS)
     if arguments.photo:
-        jobs += [(as_volume(read_picture(arguments.photo)), each) for each in PHOTO_OPTIONS]
+        jobs += [(read_image(arguments.photo)[None], each) for each in PHOTO_OPTIONS]
     wrong = [(v.shape, options) for v, options in jobs if not same_labels(shape, v, options, ran)]
     with mock.patch.object(merging, "MAX_MATRIX_WORDS", 0):
         if not same_labels(shape, *jobs[0], ran):

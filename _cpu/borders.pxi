@@ -9,6 +9,10 @@ cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
     return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63
 
 
+cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
+    return (ends[0] == a) & (ends[1] == b)
+
+
 cdef class BorderGraph(RegionGraph):
     """Each node starts as a leaf, with a row of `looks`. A pixel is `size_unit` samples.
 
@@ -27,7 +31,7 @@ cdef class BorderGraph(RegionGraph):
         self, sizes, looks, edges, borders, int chromas, float chroma_weight, float size_unit,
         weights,
     ):
-        self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges, len(edges))
+        self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges)
         self.looks, self.borders, self.weights = looks, borders, np.array(weights, np.float32)
         self.chromas, self.chroma_weight, self.size_unit = chromas, chroma_weight, size_unit
         self.costs = np.zeros(len(edges), np.float32)
@@ -63,7 +67,7 @@ cdef class BorderGraph(RegionGraph):
         return keys.base[keys.base != UINT64_MAX]
 
     def join_across(self, const uint64_t[::1] keys):
-        """Remove the borders of distinct keys. Returns a leaf on each side of each, and its cost."""
+        """Remove the borders of distinct keys. Gives a leaf on each side of each, and its cost."""
         cdef Graph *graph = &self.graph
         cdef int[:, ::1] leaves = np.empty((keys.shape[0], 2), np.int32)
         cdef float[::1] costs = np.empty(keys.shape[0], np.float32)
@@ -129,7 +133,7 @@ cdef class BorderGraph(RegionGraph):
             if a == b:
                 continue
             slot = ((<uint64_t>a << 32 | b) * 0x9E3779B97F4A7C15ULL >> 32) * slot_count >> 32
-            while slots[slot] >= 0 and (ends[2 * slots[slot]] ^ a) | (ends[2 * slots[slot] + 1] ^ b):
+            while slots[slot] >= 0 and not is_pair(ends + 2 * <int64_t>slots[slot], a, b):
                 slot = slot + 1 if slot + 1 < slot_count else 0
             memcpy(row, borders + edge * BORDER_COLUMNS, sizeof(row))
             if slots[slot] >= 0:

@@ -17,8 +17,8 @@ cdef class RegionGraph:
     """Regions and their contacts. It takes over the arrays that it is given.
 
     `totals` has a row for each node: its size, and its sum in each band. `edges` has a row for
-    each pair of nodes that touch; repeats and loops are ignored. `region_of` follows the first
-    nodes through every join.
+    each pair of nodes that touch; repeats, loops and empty nodes' edges are ignored.
+    `region_of` follows the first nodes through every join.
     """
 
     cdef Graph graph
@@ -26,15 +26,12 @@ cdef class RegionGraph:
     cdef readonly object region_of
 
     def __init__(self, int64_t[:, ::1] totals, int[:, ::1] edges):
-        cdef int64_t edge, kept = 0
+        self.adopt(totals, edges)
         with nogil:
-            for edge in range(edges.shape[0]):
-                edges[kept, 0], edges[kept, 1] = edges[edge, 0], edges[edge, 1]
-                kept += edges[edge, 0] != edges[edge, 1]
-        self.adopt(totals, edges, kept)
+            isolate_empty_nodes(&self.graph)
         self.region_of = np.arange(totals.shape[0], dtype=np.int32)
 
-    cdef adopt(self, int64_t[:, ::1] totals, int[:, ::1] edges, int64_t edge_count):
+    cdef adopt(self, int64_t[:, ::1] totals, int[:, ::1] edges):
         cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
         cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
         cdef int[::1] groups = np.empty(nodes, np.int32)
@@ -42,7 +39,7 @@ cdef class RegionGraph:
         cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
         self.arrays = totals, edges, waits, groups, means, nearest
         self.graph = Graph(
-            nodes, bands, edge_count, &totals[0, 0], &edges[0, 0],
+            nodes, bands, edges.shape[0], &totals[0, 0], &edges[0, 0],
             &waits[0], &groups[0], &means[0], &nearest[0])
 
     def __len__(self):

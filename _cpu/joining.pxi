@@ -138,6 +138,17 @@ cdef void contract_edges(Graph *graph) noexcept nogil:
     graph.edges = kept
 
 
+cdef void isolate_empty_nodes(Graph *graph) noexcept nogil:
+    """A masked piece has no size, and joins nothing. Loops go too."""
+    cdef int64_t edge, a, b, kept = 0, size = 1 + graph.bands
+    cdef int *ends = graph.ends
+    for edge in range(graph.edges):
+        a, b = ends[2 * edge], ends[2 * edge + 1]
+        ends[2 * kept], ends[2 * kept + 1] = <int>a, <int>b
+        kept += a != b and graph.totals[a * size] > 0 and graph.totals[b * size] > 0
+    graph.edges = kept
+
+
 cdef void contract_nodes(Graph *graph) noexcept nogil:
     """Make each united group one node. Nodes keep the order of their first members.
 

@@ -44,6 +44,8 @@ typedef i64 vlong __attribute__((vector_size(8 * LANES)));
 #define to_int(v) __builtin_convertvector(v, vint)
 #define to_uint(v) __builtin_convertvector(v, vuint)
 #define to_long(v) __builtin_convertvector(v, vlong)
+#define float_of_bits(v) ((vfloat)(v))
+#define bits_of_float(v) ((vint)(v))
 #define lowest_bit __builtin_ctzll
 #define popcount __builtin_popcount
 /* A value is cheaper to broadcast from memory than out of a vector. */
@@ -77,6 +79,8 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin_float _mm512_min_ps
 #define choose_if_less(a, b, yes, no) \
     ((vint)_mm512_mask_mov_epi32((__m512i)(no), _mm512_cmplt_ps_mask(a, b), (__m512i)(yes)))
+#define zero_unless_both_less(v, a, b, c, d) \
+    _mm512_maskz_mov_ps(_mm512_mask_cmplt_ps_mask(_mm512_cmplt_ps_mask(a, floats(b)), c, floats(d)), v)
 #elif LANES == 8
 #define load_shorts(p) ((vint)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(p))))
 #define lane_bits(mask) _mm256_movemask_ps((__m256)(mask))
@@ -104,6 +108,7 @@ INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return choose_float(a
 
 #ifndef choose_if_less
 #define choose_if_less(a, b, yes, no) choose((a) < (b), yes, no)
+#define zero_unless_both_less(v, a, b, c, d) ((vfloat)((vint)(v) & ((a) < (b)) & ((c) < (d))))
 #endif
 
 INLINE int min(const int a, const int b) { return a < b ? a : b; }

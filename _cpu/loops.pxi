@@ -1,6 +1,8 @@
 # The entry points for the CPU. cl/kernels.cl has their twins, and both call the headers in cl/.
 # Each does the tasks from `first` to `end`; structs come packed as bytes.
 
+import numpy as np
+
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 
@@ -16,18 +18,23 @@ cdef extern from * nogil:
     #include "closest.h"
     #include "contacts.h"
     #include "shrinking.h"
+    #include "dense.h"
     #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
     #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
     #define seek_task(...) BY_BANDS(seek_mode, __VA_ARGS__)
     #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
     #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
+    #define sample_density_task(...) BY_BANDS(sample_density_row, __VA_ARGS__)
+    #define seek_densely_task(...) BY_BANDS(seek_densely_in_patch, __VA_ARGS__)
     """
     enum:
         AXES
         POINT
         STRIPS_PER_TILE
     ctypedef struct Grid:
+        int shape[3]
+        int pitch
         int bands
     ctypedef struct Climb:
         int path_capacity
@@ -42,6 +49,8 @@ cdef extern from * nogil:
     ctypedef struct PairSet:
         pass
     ctypedef struct Boxes:
+        pass
+    ctypedef struct Density:
         pass
     void make_features_task(
         int, int64_t, const Grid *, const unsigned char *, const int *, short *, int *)
@@ -59,6 +68,8 @@ cdef extern from * nogil:
     void find_contacts_in_box(
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
     void shrink_row(int, int64_t, const Grid *, const Boxes *, const short *, short *)
+    void sample_density_task(int, int64_t, const Grid *, const Density *, const short *, float *)
+    void seek_densely_task(int, int64_t, const Grid *, const Density *, const float *, short *)
 
 
 cdef const void *unpack(bytes packed, size_t size) except NULL:
@@ -191,3 +202,31 @@ def shrink(
     cdef int64_t row
     for row in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
         shrink_row(g.bands, row, g, b, &features[0], &means[0])
+
+
+def sample_density(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes density, const short[::1] features, float[::1] samples,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
+    cdef int64_t row
+    for row in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
+        sample_density_task(g.bands, row, g, d, &features[0], &samples[0])
+
+
+def seek_densely(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes density, const float[::1] samples, short[::1] features,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
+    cdef int64_t task
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        seek_densely_task(g.bands, task, g, d, &samples[0], &features[0])
+
+
+include "levels.pxi"

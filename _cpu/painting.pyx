@@ -1,9 +1,6 @@
 """Passes between label images and tables with a row per label."""
 
-import numpy as np
-
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 
@@ -42,54 +39,45 @@ def copy_bytes(const unsigned char[::1] source, unsigned char[::1] target, int t
         memcpy(&target[start], &source[start], size * (part + 1) // threads - start)
 
 
-cdef inline void add_run_totals(
-    const int *labels, const unsigned char *pixels, Py_ssize_t count, int bands, int64_t *totals,
+cdef inline void paint_row(
+    const int *labels, const unsigned char *colours, const unsigned char *source,
+    unsigned char *target, Py_ssize_t width, Py_ssize_t painted, Py_ssize_t size,
 ) noexcept nogil:
-    cdef Py_ssize_t start = 0, end, i
-    cdef int band
-    cdef int64_t label, total
-    while start < count:
-        label = labels[start]
-        end = start + 1
-        while end < min(count, start + 1024) and labels[end] == label:
-            end += 1
-        totals[label * (1 + bands)] += end - start
-        for band in range(bands):
-            total = 0
-            for i in range(start, end):
-                total += pixels[i * bands + band]
-            totals[label * (1 + bands) + 1 + band] += total
-        start = end
+    cdef Py_ssize_t x
+    if painted < size:
+        memcpy(target, source, width * size)
+    for x in range(width):
+        memcpy(
+            target + x * size, colours + labels[x] * painted if labels[x] else source + x * size,
+            painted)
 
 
-def sum_regions(
-    const int[::1] labels, const unsigned char[:, ::1] pixels, int regions, int threads,
+def paint(
+    const int[:, ::1] labels, const unsigned char[:, ::1] colours,
+    const unsigned char[:, :, ::1] source, unsigned char[:, :, ::1] target, int threads,
 ):
-    """For each label from 0 to `regions`: its size, and its sum in each band."""
-    cdef Py_ssize_t part, start, end, size = labels.shape[0]
-    cdef int bands = pixels.shape[1]
-    # Each thread has its own table, which must stay small beside the image.
-    threads = max(1, min(threads, size // (32 * (<int64_t>regions + 1))))
-    cdef int64_t[:, :, ::1] totals = np.zeros((threads, regions + 1, 1 + bands), np.int64)
-    for part in prange(threads, nogil=True, num_threads=threads, schedule="static"):
-        start = size * part // threads
-        end = size * (part + 1) // threads
-        if bands == 3:
-            add_run_totals(&labels[start], &pixels[start, 0], end - start, 3, &totals[part, 0, 0])
-        else:
-            add_run_totals(
-                &labels[start], &pixels[start, 0], end - start, bands, &totals[part, 0, 0])
-    return totals.base.sum(axis=0)
+    """Set the bytes of each pixel of `target` to its label's, and any others to those of `source`.
 
-
-def paint(const int[::1] labels, const unsigned char[:, ::1] colours, int threads):
-    """colours[labels]."""
-    cdef Py_ssize_t i, band, bands = colours.shape[1]
-    cdef unsigned char[:, ::1] out = np.empty((labels.shape[0], bands), np.uint8)
-    for i in prange(labels.shape[0], nogil=True, num_threads=threads, schedule="static"):
-        if bands == 3:
-            memcpy(&out[i, 0], &colours[labels[i], 0], 3)
+    Label 0 has none. The rows of `labels` may be longer.
+    """
+    cdef Py_ssize_t row, width = target.shape[1], size = target.shape[2], painted = colours.shape[1]
+    cdef const unsigned char *table = &colours[0, 0]
+    cdef const unsigned char *old
+    cdef unsigned char *new
+    for row in prange(target.shape[0], nogil=True, num_threads=threads, schedule="static"):
+        old, new = &source[row, 0, 0], &target[row, 0, 0]
+        # A copy of a known size is an instruction or two, and any other is a call.
+        if painted == 1:
+            paint_row(&labels[row, 0], table, old, new, width, 1, size)
+        elif painted == 2:
+            paint_row(&labels[row, 0], table, old, new, width, 2, size)
+        elif painted == 3:
+            paint_row(&labels[row, 0], table, old, new, width, 3, size)
+        elif painted == 4:
+            paint_row(&labels[row, 0], table, old, new, width, 4, size)
+        elif painted == 6:
+            paint_row(&labels[row, 0], table, old, new, width, 6, size)
+        elif painted == 12:
+            paint_row(&labels[row, 0], table, old, new, width, 12, size)
         else:
-            for band in range(bands):
-                out[i, band] = colours[labels[i], band]
-    return out.base
+            paint_row(&labels[row, 0], table, old, new, width, painted, size)

@@ -6,6 +6,7 @@ def split_patches(
     colours: Ints,
     boxes: Ints,
     speck_size: int,
+    masked: bool,
     pieces: Ints,
     threads: int,
 ) -> tuple[Ints, Ints, Ints, Ints]: ...

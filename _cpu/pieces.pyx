@@ -35,6 +35,7 @@ cdef struct Job:
     const int *colours
     int bands
     int speck_size
+    bint masked
 
 
 cdef struct Workspace:
@@ -91,7 +92,7 @@ cdef inline int encode_row(
             run += region != previous
             run_ends[run] = <int>end
             run_regions[run] = region
-            length = end - start
+            length = (end - start) * (cluster != 0)
             totals[0] = (totals[0] & keep) + length
             for i in range(bands):
                 totals[1 + i] = (totals[1 + i] & keep) + length * colours[cluster * bands + i]
@@ -196,6 +197,8 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
     unite_pairs(graph, work.links, work.link_count)
     contract_nodes(graph)
     contract_edges(graph)
+    if job.masked:
+        isolate_empty_nodes(graph)
     memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
 
     cdef int pieces = graph.nodes
@@ -259,11 +262,12 @@ cdef class Workspaces:
 
 def split_patches(
     const int[:, :, ::1] clusters, const int[::1] region_of, const int[:, ::1] colours,
-    const int[:, ::1] boxes, int speck_size, int[:, :, ::1] pieces, int threads,
+    const int[:, ::1] boxes, int speck_size, bint masked, int[:, :, ::1] pieces, int threads,
 ):
     """Split each box (z, y, x, and their ends) into face-connected pieces of one region.
 
     Pieces smaller than `speck_size` that touch no other box join their nearest neighbours.
+    If `masked`, there may be pieces of cluster 0, which have no size and no edges.
     `pieces` gets numbers that start from 0 in each box; the rows of `clusters` may be longer.
     Returns each box's first node, and the totals, first pixels and edges of all nodes.
     """
@@ -276,6 +280,7 @@ def split_patches(
     job.colours = &colours[0, 0]
     job.bands = colours.shape[1]
     job.speck_size = speck_size
+    job.masked = masked
     cdef Py_ssize_t box, first, end, count = boxes.shape[0]
     corners = np.asarray(boxes)
     threads = min(threads, count)

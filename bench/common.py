@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 import pymsocl
 from pymsocl.backend import Ints
-from pymsocl.files import read_picture
 from pymsocl.seeking import STEPS, Kernels, seek_modes
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -48,7 +47,7 @@ def parse(description: str | None, **options: int | Path | None) -> argparse.Nam
 
 def photos(folder: Path) -> Iterator[tuple[str, Image]]:
     for path in sorted(folder.glob("*.jpg")):
-        yield path.stem, read_picture(path).copy()
+        yield path.stem, pymsocl.read_image(path)
 
 
 def resized(image: Image, pixels: float) -> Image:

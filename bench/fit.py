@@ -16,7 +16,8 @@ from pymsocl import ranking
 from pymsocl._cpu.graph import TERMS, RegionGraph
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.cues import Leaves
-from pymsocl.pipeline import find_leaves
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, find_leaves
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 
@@ -37,7 +38,7 @@ def prepare(example: Example, factor: int) -> Case:
     """The leaves, and the pixels that each has in each segment of each person."""
     image = enlarged(example.image, factor)
     settings = resolve_settings(image.shape[:2])
-    labels, leaves = find_leaves(CpuBackend(2), image[None], settings, 2, Stopwatch())
+    labels, leaves = find_leaves(Run(CpuBackend(2), Volume.of(image[None]), settings, 2, Stopwatch()))
     count, overlaps = len(leaves.sizes), []
     for truth in example.segmentations:
         width = int(truth.max()) + 1

@@ -10,7 +10,8 @@ from common import Image, Targets, parse, photos, print_row, scenes
 
 import pymsocl
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.pipeline import label_volume
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume
 from pymsocl.procedure import PUBLISHED
 from pymsocl.settings import Settings
 from pymsocl.threads import resolve_threads
@@ -52,7 +53,7 @@ def broken_marks(image: Image, count: int, rng: np.random.Generator) -> tuple[in
 def regions_and_error(image: Image, settings: Settings) -> tuple[int, float]:
     """The error is the root mean square, in levels, of each pixel against its region's mean."""
     threads = resolve_threads(None, image.size)
-    labels, count = label_volume(CpuBackend(threads), image[None], settings, threads, Stopwatch())
+    labels, count = label_volume(Run(CpuBackend(threads), Volume.of(image[None]), settings, threads, Stopwatch()))
     labels = labels.ravel().astype(np.intp)
     sizes = np.bincount(labels)[1:]
     explained = sum(

@@ -13,7 +13,8 @@
 #define SUBSTEPS (1 << SUBSTEP_BITS)
 #define TILE 16
 
-/* Features are 0..32767. ABSENT, which pads the rows, is out of every kernel's range. */
+/* Features are 0..32767. ABSENT, where masked and in a row's padding, is out of every
+   kernel's range. */
 #define ABSENT (-32768)
 /* Labels: a cluster's number from 1, OPEN until one is found, or NOTHING where ABSENT. */
 #define OPEN (-1)

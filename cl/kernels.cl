@@ -66,4 +66,14 @@ TEAM_KERNEL shrink(TASKS, const Grid grid, const Boxes boxes, global const short
     shrink_row(BANDS, TASK, &grid, &boxes, features, means);
 }
 
+TEAM_KERNEL sample_density(TASKS, const Grid grid, const Density density,
+                           global const short *features, global float *samples) {
+    sample_density_row(BANDS, TASK, &grid, &density, features, samples);
+}
+
+TEAM_KERNEL seek_densely(TASKS, const Grid grid, const Density density,
+                         global const float *samples, global short *features) {
+    seek_densely_in_patch(BANDS, TASK, &grid, &density, samples, features);
+}
+
 #endif

@@ -41,6 +41,8 @@ typedef long vlong;
 #define least_lane(v) (v)
 #define least_float(v) (v)
 #define greatest_lane(v) (v)
+#define float_of_bits as_float
+#define bits_of_float as_int
 
 #else
 
@@ -56,6 +58,8 @@ typedef long16 vlong;
 #define to_int convert_int16
 #define to_uint convert_uint16
 #define to_long convert_long16
+#define float_of_bits as_float16
+#define bits_of_float as_int16
 
 #define ADD(a, b) ((a) + (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
@@ -81,6 +85,7 @@ REDUCTION(greatest_lane, int, GREATER)
 #define choose(mask, yes, no) ((mask) ? (yes) : (no))
 #define choose_float choose
 #define choose_if_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
+#define zero_unless_both_less(v, a, b, c, d) (((a) < (b)) & ((c) < (d)) ? (v) : floats(0.0f))
 #define store_floats store_lanes
 #define lowest_bit(bits) ((int)popcount(((bits) & -(bits)) - 1))
 

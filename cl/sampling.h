@@ -28,7 +28,7 @@ INLINE void make_lattice_row(const int bands, const i64 row, const Grid *lattice
             pixel_features + row_number(pixels, at[Z], at[Y]) * bands * pixels->pitch + at[X];
         for (int band = 0; band < bands; band++)
             features[band * lattice->pitch + x] = pixel[band * pixels->pitch];
-        labels[x] = OPEN;
+        labels[x] = *pixel == ABSENT ? NOTHING : OPEN;
     }
     pad_row(bands, lattice, features, labels);
 }

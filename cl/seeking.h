@@ -38,11 +38,11 @@ typedef struct {
 #define FLOOR 0.86814265f
 
 /* Takes GAIN (t - VERTEX), as both factors can be worked in outside the loop. */
-INLINE vint gaussian(const vfloat shifted) {
+INLINE vfloat gaussian(const vfloat shifted) {
     vfloat root = SQUARE(shifted) + FLOOR;
     root = SQUARE(root);
     root = SQUARE(root);
-    return to_int(SQUARE(root) + 0.5f);
+    return SQUARE(root);
 }
 
 INLINE i64 divide_rounding(const i64 dividend, const i64 divisor) {
@@ -84,7 +84,8 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
         const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
                                              : spatial_term(grid, point, Y, ints(y)));
         const vint inside = (u < space_cut) & (distance2 < range_cut);
-        const vint weight = choose(inside, gaussian(u + distance2 * range_scale), ints(0));
+        const vint weight =
+            choose(inside, to_int(gaussian(u + distance2 * range_scale) + 0.5f), ints(0));
         weights += weight;
         weights_above += weights; /* counts each weight once for every row from there to y */
         UNROLL

@@ -9,8 +9,9 @@ from pymsocl.backend import DeviceError
 from pymsocl.comparison import compare_devices
 from pymsocl.comparison_report import Comparison
 from pymsocl.device import Device, devices
+from pymsocl.reading import FileError, read_image
 from pymsocl.result import Segmentation
-from pymsocl.segmentation import hierarchy, segment
+from pymsocl.segmentation import hierarchy, segment, smooth
 from pymsocl.settings import Settings
 from pymsocl.tree import Hierarchy
 
@@ -19,11 +20,14 @@ __all__ = [
     "Comparison",
     "Device",
     "DeviceError",
+    "FileError",
     "Hierarchy",
     "Segmentation",
     "Settings",
     "compare_devices",
     "devices",
     "hierarchy",
+    "read_image",
     "segment",
+    "smooth",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
 from pymsocl.grid import AXES, SUBSTEPS, TILE, PerAxis
 from pymsocl.layout import Layout
-from pymsocl.procedure import Procedure
+from pymsocl.procedure import TUNED, Procedure
 from pymsocl.seeking import Kernels
 from pymsocl.storage import Samples, Slab
 
@@ -21,9 +21,9 @@ TILE_WORK = 25 * TILE**2
 class Modes:
     """Where the kernels so far have ended. The mode in row i has the label i + 1."""
 
-    def __init__(self) -> None:
-        self._positions: list[Ints] = []
-        self._colours: list[Ints] = []
+    def __init__(self, bands: int) -> None:
+        self._positions: list[Ints] = [np.empty((0, AXES), np.int32)]
+        self._colours: list[Ints] = [np.empty((0, bands), np.int32)]
         self.count = 0
 
     def add(self, positions: Ints, colours: Ints) -> int:
@@ -118,6 +118,15 @@ def assign_closest(
     )
 
 
+def count_open(backend: Backend, samples: Samples) -> Ints:
+    """The samples of each cell that are not absent, before any has a label."""
+    sizes = samples.grid.cell_sizes.astype(np.int32)
+    if not samples.masked:
+        return sizes
+    cells, none = np.arange(len(sizes), dtype=np.int32), Modes(samples.grid.bands)
+    return assign_closest(backend, samples, none, cells, Contest(reach=0), TUNED)
+
+
 def _run_on_tiles(
     backend: Backend,
     loop: Loop,
@@ -155,7 +164,7 @@ def contests(layout: Layout, procedure: Procedure) -> list[Contest]:
         *reaches, whole = (LEFTOVER_REACH * 2**doubling for doubling in range(doublings + 1))
         fit_per_reach = math.sqrt(procedure.distance_cost)
         return [*(Contest(reach, reach * fit_per_reach) for reach in reaches), Contest(whole)]
-    # Each cell has had a seed, and its kernel has not gone far.
+    # Each cell has had a seed, or a pixel that found a mode; and no kernel has gone far.
     farthest = np.add(grid.cell, grid.lengths(procedure.max_travel)) + layout.stride
     sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
     near = Contest(reach=2, fit=2.5, reopen=True)

@@ -13,6 +13,7 @@ Buffer: TypeAlias = Any
 """A flat array in a backend's own memory, which only that backend may look into."""
 Loop: TypeAlias = Literal[
     "make_features",
+    "read_features",
     "make_lattice",
     "draw_seeds",
     "seek",
@@ -20,7 +21,10 @@ Loop: TypeAlias = Literal[
     "assign_closest",
     "find_contacts",
     "shrink",
+    "sample_density",
+    "seek_densely",
 ]
+"""Only the CPU backend has "read_features"."""
 
 
 class DeviceError(RuntimeError):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu import processor
-from pymsocl.backend import Loop, host_zeros, launches
+from pymsocl.backend import Buffer, Loop, host_zeros, launches
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=processor.stop_threads)
@@ -45,7 +45,7 @@ class CpuBackend:
         return buffer
 
     def run(
-        self, loop: Loop, tasks: int, *arguments: NDArray[Any] | bytes, work: int, steps: int = 1
+        self, loop: Loop, tasks: int, *arguments: Buffer | bytes, work: int, steps: int = 1
     ) -> None:
         threads = self._threads
         for span in launches(tasks, work * steps, LAUNCH_WORK_PER_THREAD * threads, threads):

@@ -1,37 +1,40 @@
 """The `pymsocl` command."""
 
 import argparse
+import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from numpy.typing import ArrayLike
-
 import pymsocl
-from pymsocl import demo, files, hardware, trial
-from pymsocl.comparison_report import new_figure
-from pymsocl.settings import PRESETS
-
-FAILED, USAGE, INTERRUPTED = 1, 2, 130
+from pymsocl import batch, hardware, trial, writing
+from pymsocl.console import FAILED, INTERRUPTED, USAGE, complain, describe
+from pymsocl.figures import new_figure
+from pymsocl.settings import COLOR_SPACES, PRESETS
 
 
 def bandwidth(text: str) -> float | str:
     return text if "%" in text else float(text)
 
 
-OPTIONS: dict[str, tuple[Any, str, str]] = {
+OPTIONS: dict[str, tuple[Any, str | tuple[str, ...], str]] = {
     "n_regions": (int, "N", "exactly so many regions, cut from a hierarchy"),
     "preset": (str, "NAME", f"{', '.join(PRESETS)}; the other options override it"),
     "spatial_bandwidth": (bandwidth, "HS", "pixels, or a share of the longest side such as 2%%"),
-    "range_bandwidth": (bandwidth, "HR", "levels, or a share of 255 such as 3%%"),
+    "range_bandwidth": (bandwidth, "HR", "in the image's units, or a share such as 3%%"),
+    "value_range": (float, ("LOW", "HIGH"), "what a share is of; give it once, or for each band"),
+    "color_space": (str, "NAME", ", ".join(COLOR_SPACES)),
     "min_size": (int, "PIXELS", "smaller regions join a neighbour"),
+    "sampling": (str, "NAME", "adaptive, or dense for a kernel at every pixel"),
     "abridging": (float, "SHARE", "a round ends once this share of its kernels has converged"),
     "kernels_per_round": (int, "N", "the most kernels that start together"),
     "max_iter": (int, "N", "the most steps that a kernel takes"),
     "threads": (int, "N", "CPU threads"),
     "seed": (int, "N", "decides which pixels are sampled"),
 }
+FOR_REGIONS_ONLY = ("n_regions", "min_size")
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,11 +47,17 @@ def make_parser() -> Parser:
     parser.add_argument("--version", action="version", version=pymsocl.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    segment = commands.add_parser("segment", help="segment a picture")
-    segment.add_argument("input", type=Path, help="an 8-bit RGB or grey picture")
-    segment.add_argument("-o", "--output", type=Path, help="each region in its mean colour")
-    segment.add_argument("--labels", type=Path, help="a 32-bit TIFF of region numbers")
-    segment.set_defaults(run=run_segment)
+    in_folders = "With several inputs, each output is a folder, such as out/."
+    segment = commands.add_parser("segment", help="segment pictures", epilog=in_folders)
+    segment.add_argument("-o", "--output", help="each region in its mean colour")
+    segment.add_argument("--labels", help="region numbers, as a 32-bit TIFF or a 16-bit PNG")
+    segment.add_argument("--regions", help="a CSV table of the regions")
+    segment.add_argument("--overlay", help="the picture with its boundaries")
+    segment.set_defaults(run=run_files, work=batch.segment_picture)
+
+    smooth = commands.add_parser("smooth", help="filter pictures by mean shift", epilog=in_folders)
+    smooth.add_argument("-o", "--output", help="each pixel in its mode's colour")
+    smooth.set_defaults(run=run_files, work=batch.smooth_picture)
 
     commands.add_parser("devices", help="list and test the devices").set_defaults(run=run_devices)
 
@@ -68,45 +77,34 @@ def make_parser() -> Parser:
     )
     example.set_defaults(run=run_demo)
 
-    for command in (segment, example):
+    for command in (segment, smooth):
+        command.add_argument("inputs", type=Path, nargs="+", metavar="input", help="an image file")
+        command.add_argument("--mask", type=Path, help="a picture that is black where to leave out")
+    for command in (segment, smooth, compare):
+        command.add_argument("--frame", type=int, metavar="N", help="one of several, from 0")
+    for command in (segment, smooth, example):
         command.add_argument(
             "--device", default="auto", metavar="NAME", help="auto, cpu, gpu, opencl or opencl:N"
         )
-    for command in (segment, compare, example):
+    for command in (segment, smooth, compare, example):
         for name, (kind, metavar, meaning) in OPTIONS.items():
-            flag = "--" + name.replace("_", "-")
-            command.add_argument(flag, type=kind, metavar=metavar, help=meaning)
+            pairs: dict[str, Any] = {"nargs": 2, "action": "append"} if name == "value_range" else {}
+            if command is not smooth or name not in FOR_REGIONS_ONLY:
+                flag = "--" + name.replace("_", "-")
+                command.add_argument(flag, type=kind, metavar=metavar, help=meaning, **pairs)
     return parser
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
+    given = vars(arguments)
+    return {name: given[name] for name in (*OPTIONS, "device") if given.get(name) is not None}
 
 
-def segment_and_report(image: ArrayLike, arguments: argparse.Namespace) -> pymsocl.Segmentation:
-    result = pymsocl.segment(image, device=arguments.device, **given_options(arguments))
-    height, width = result.labels.shape
-    print(
-        f"{width} x {height} pixels, {result.n_regions} region{'s' * (result.n_regions != 1)},"
-        f" {result.timings['total']:.3f} s on {result.device} ({result.device.name})"
-    )
-    return result
+def run_files(arguments: argparse.Namespace) -> int:
+    return batch.run(arguments, given_options(arguments), arguments.work)
 
 
-def run_segment(arguments: argparse.Namespace) -> None:
-    picture, labels = arguments.output, arguments.labels
-    if not picture and not labels:
-        raise ValueError("nothing to write: give -o out.png, --labels labels.tif or both")
-    targets = (picture, files.PICTURE_FORMATS), (labels, files.LABEL_FORMATS)
-    files.check_targets(arguments.input, *targets)
-    result = segment_and_report(files.read_picture(arguments.input), arguments)
-    if picture:
-        files.write_image(picture, result.mean_image())
-    if labels:
-        files.write_image(labels, result.labels)
-
-
-def run_devices(_: argparse.Namespace) -> None:
+def run_devices(_: argparse.Namespace) -> int:
     found, failed = pymsocl.devices(), []
     for device in found:
         try:
@@ -122,53 +120,59 @@ def run_devices(_: argparse.Namespace) -> None:
         print(line)
     if failed:
         raise pymsocl.DeviceError(f"{', '.join(failed)} failed; update or reinstall the driver")
-
-
-def run_compare(arguments: argparse.Namespace) -> None:
-    targets = (arguments.json, [".json"]), (arguments.plot, files.FIGURE_FORMATS)
-    files.check_targets(arguments.input, *targets)
-    if arguments.plot:
-        new_figure(1, 1)  # finds matplotlib missing before the work, not after
-    comparison = pymsocl.compare_devices(
-        arguments.input and files.read_picture(arguments.input),
-        devices=arguments.devices,
-        repeats=arguments.repeats,
-        **given_options(arguments),
-    )
-    print(comparison)
-    if arguments.json:
-        files.write_text(arguments.json, comparison.to_json())
-    if arguments.plot:
-        files.write_figure(arguments.plot, comparison.plot())
-    if not comparison.all_identical:
-        raise pymsocl.DeviceError("a device failed, or gave other labels than the CPU")
-
-
-def run_demo(arguments: argparse.Namespace) -> None:
-    files.check_targets(None, (arguments.output, files.PICTURE_FORMATS))
-    image = demo.landscape()
-    result = segment_and_report(image, arguments)
-    files.write_image(arguments.output, demo.before_and_after(image, result))
-    print(f"The picture and its regions are in {arguments.output}")
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    try:
-        arguments = make_parser().parse_args(argv)
-        arguments.run(arguments)
-    except ValueError as error:
-        return complain(error, USAGE)
-    except (files.FileError, pymsocl.DeviceError, ImportError) as error:
-        return complain(error, FAILED)
-    except MemoryError:
-        return complain("there is not enough memory for this picture", FAILED)
-    except KeyboardInterrupt:
-        return complain("interrupted", INTERRUPTED)
     return 0
 
 
-def complain(problem: object, status: int) -> int:
-    # A file's name may hold line breaks or terminal codes.
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(problem))
-    print(f"pymsocl: {line}", file=sys.stderr)
+def run_compare(arguments: argparse.Namespace) -> int:
+    source, report, plot = arguments.input, arguments.json, arguments.plot
+    targets = (report, (".json",)), (plot, writing.FIGURE_FORMATS)
+    writing.check_targets([source] if source else [], (each for each in targets if each[0]))
+    if plot:
+        new_figure(1, 1)  # finds matplotlib missing before the work, not after
+    image = source and pymsocl.read_image(source, frame=arguments.frame)
+    comparison = pymsocl.compare_devices(
+        image,
+        devices=arguments.devices,
+        repeats=arguments.repeats,
+        **given_options(arguments),
+        **batch.last_axis_is_bands(image),
+    )
+    print(comparison)
+    if report:
+        writing.store({report: comparison.to_json().encode()})
+    if plot:
+        writing.store({plot: writing.encode_figure(plot.suffix, comparison.plot())})
+    if not comparison.all_identical:
+        raise pymsocl.DeviceError("a device failed, or gave other labels than the CPU")
+    return 0
+
+
+def run_demo(arguments: argparse.Namespace) -> int:
+    from pymsocl import demo
+
+    path = arguments.output
+    writing.check_targets([], [(path, writing.PICTURE_FORMATS)])
+    image = demo.landscape()
+    result = pymsocl.segment(image, **given_options(arguments))
+    print(describe(result))
+    writing.store({path: writing.encode_picture(path.suffix, demo.before_and_after(image, result))})
+    print(f"The picture and its regions are in {path}")
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(handlers=[logging.NullHandler()])  # decoders log what they then raise
+    try:
+        arguments = make_parser().parse_args(argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as into `head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (OSError, MemoryError, TypeError, ImportError, pymsocl.DeviceError) as error:
+        return complain(error, FAILED)
+    except ValueError as error:
+        return complain(error, USAGE)
+    except KeyboardInterrupt:
+        return complain("interrupted", INTERRUPTED)
     return status

@@ -22,12 +22,13 @@ def find_clusters(
 ) -> Ints:
     """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel."""
     procedure, stage = settings.procedure, stopwatch.stage
-    modes = Modes()
+    modes = Modes(pixels.grid.bands)
 
     # Varga and Karacs's recursion: seed, seek and cover, until enough is covered.
     with stage("sampling"):
         lattice = make_lattice(backend, pixels, layout, settings.seed)
         sampler = Sampler(backend, lattice, settings, COVERAGE)
+        total = int(sampler.open.sum())
         while seeds := sampler.next_seeds(layout.block_of_cell):
             with stage("seeking"):
                 starts, blocks = seeds.positions * SUBSTEPS, layout.block_of_cell[seeds.cells]
@@ -38,12 +39,15 @@ def find_clusters(
                 sampler.open[cells] = assignment.cover(
                     backend, lattice, layout.block, kernels, seeds.cells, first_label, cells
                 )
+            stopwatch.report("seeking", total - int(sampler.open.sum()), total)
 
     # The pixels that paths do not own go to their closest modes.
     with stage("assignment"):
         if not procedure.paths_own_pixels:
             sampler = Sampler(backend, pixels, settings, DETAIL_COVERAGE)
-        for contest in assignment.contests(layout, procedure):
+        contests = assignment.contests(layout, procedure)
+        for done, contest in enumerate(contests):
+            stopwatch.report("assignment", done, len(contests))
             cells = sampler.open_cells()
             if not len(cells):
                 break

@@ -1,10 +1,11 @@
 """The public `compare_devices`."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from statistics import median
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +13,7 @@ from pymsocl import device as known
 from pymsocl.backend import DeviceError
 from pymsocl.comparison_report import Comparison, Row
 from pymsocl.device import CPU, Device
-from pymsocl.images import as_volume, check_image
+from pymsocl.job import Job, SeekingOptions
 from pymsocl.segmentation import segment
 from pymsocl.settings import Settings, whole_number
 from pymsocl.threads import resolve_threads
@@ -43,21 +44,21 @@ def compare_devices(
         from pymsocl.demo import landscape
 
         image = landscape()
-    array = check_image(image)
+    given = {name: options[name] for name in options.keys() & SeekingOptions.__annotations__.keys()}
+    volume = Job(image, cast(SeekingOptions, given)).volume
     repeats = whole_number("repeats", repeats, 1)
-    cores = resolve_threads(threads, array.shape[0] * array.shape[1])
+    cores = resolve_threads(threads, math.prod(volume.shape))
     if isinstance(devices, str | Device):
         devices = [devices]
     chosen = known.devices() if devices is None else map(known.named_device, devices)
     pairs = dict.fromkeys([(CPU, 1), (CPU, cores), *((device, cores) for device in chosen)])
-    bands = as_volume(array).shape[-1]
-    entrants = [_Entrant(device, count, bands) for device, count in pairs]
+    entrants = [_Entrant(device, count, volume.bands) for device, count in pairs]
     for _ in range(1 + repeats):
         for entrant in entrants:
-            entrant.run(array, options)
+            entrant.run(image, options)
     one_thread, all_threads = entrants[0], entrants[cores > 1]
     rows = [entrant.row(one_thread, all_threads) for entrant in entrants]
-    return Comparison(rows, array.shape, one_thread.settings, repeats)
+    return Comparison(rows, volume.samples.shape[1:], one_thread.settings, repeats)
 
 
 class _Entrant:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from pymsocl.figures import new_figure
 from pymsocl.settings import Settings
 from pymsocl.timing import STAGES
 
@@ -78,14 +79,6 @@ class Comparison:
             f"{self.shape[1]} x {self.shape[0]} pixels, {self.settings.preset},"
             f" spatial bandwidth {self.settings.spatial_bandwidth:.4g} px"
         )
-
-
-def new_figure(width: float, height: float) -> "Figure":
-    try:
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise ImportError('a plot needs matplotlib: install pymsocl\'s "plot" extra') from error
-    return Figure((width, height), layout="constrained")
 
 
 def _cells(row: Row) -> tuple[str, ...]:

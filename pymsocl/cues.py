@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pymsocl._cpu import looks
 from pymsocl._cpu.looks import BLOCK_SIDE
 from pymsocl.backend import Floats, Ints
-from pymsocl.features import ColourMap
+from pymsocl.colour import ColourMap
 from pymsocl.grid import AXES, Grid
 from pymsocl.regions import Regions
 from pymsocl.shrinking import SAMPLES_PER_BANDWIDTH, box_shape, shrink_labels
@@ -40,7 +40,7 @@ def describe_leaves(
     regions: Regions, small: NDArray[np.int16], colours: ColourMap, grid: Grid, threads: int
 ) -> Leaves:
     """`small` has the features of the smaller image."""
-    totals = regions.graph.totals[np.argsort(regions.numbers)]
+    totals = regions.graph.totals[np.argsort(regions.numbers)[len(regions.graph) - regions.total :]]
     contacts = regions.numbers[regions.graph.edges] - 1
     leaves = shrink_labels(regions.labels, box_shape(grid))
     planes, chroma_weight = colours.opponents(small)
@@ -53,7 +53,7 @@ def describe_leaves(
     contrast /= _per_sample(surroundings[0] + 1, leaves.shape)
     around = np.stack([_along(surroundings, axis, chroma_weight) for axis in range(AXES)])
 
-    means = colours.opponents((totals[:, 1:] / totals[:, :1]).T).planes
+    means = colours.opponents((totals[:, 1:] / totals[:, :1]).T + colours.floor).planes
     flat = planes.reshape(len(planes), -1), contrast.ravel(), texture.ravel(), leaves.ravel()
     lengths = [length for length, side in zip(grid.bandwidth, grid.shape, strict=True) if side > 1]
     return Leaves(

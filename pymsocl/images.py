@@ -1,4 +1,10 @@
-"""Which arrays are images."""
+"""Which arrays are images, and the one form in which the stages see them."""
+
+import math
+import numbers
+import os
+import sys
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,51 +13,165 @@ from pymsocl._cpu import painting
 
 MAX_PIXELS = 2**31 - 1
 MAX_SIDE = 2**22
+MAX_BANDS = 256
+MAX_PLAIN_BANDS = 16
+"""A last axis that is longer than this, and than the first axis, may not be the bands."""
+OPAQUE = (1, 255, 65535)
+PIL_MODES = {"1": "L", "L": "L", "LA": "L", "La": "L"}
+"""What each mode of 8 bits is read as, if not as RGB."""
 
 
-def check_size(height: int, width: int) -> None:
+class Volume(NamedTuple):
+    samples: NDArray[Any]
+    """(z, y, x, channel), contiguous, in a type of _cpu/samples.pxi."""
+    bands: int
+    """The first channels, which count. Any other is alpha."""
+    mask: NDArray[np.bool_] | None = None
+    """(z, y, x), contiguous. Pixels that are not finite are left out too."""
+
+    @classmethod
+    def of(cls, samples: NDArray[Any]) -> "Volume":
+        return cls(samples, samples.shape[-1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.samples.shape[:-1]
+
+    def counted(self, pixels: Any = slice(None)) -> NDArray[np.bool_]:
+        """Whether each of the given pixels, by flat index, is unmasked and finite."""
+        rows = self.samples.reshape(-1, self.samples.shape[-1])[pixels]
+        counts = np.ones(len(rows), bool) if self.mask is None else self.mask.ravel()[pixels].copy()
+        for band in range(self.bands if rows.dtype.kind == "f" else 0):
+            counts &= np.isfinite(rows[:, band])
+        return counts
+
+
+class Form(NamedTuple):
+    """How the user's array was laid out, as an output image will be."""
+
+    dtype: np.dtype[Any]
+    channel_axis: int | None
+
+    def restore(self, samples: NDArray[Any]) -> NDArray[Any]:
+        axis = self.channel_axis
+        image = samples[0, ..., 0] if axis is None else np.moveaxis(samples[0], -1, axis)
+        return image.astype(self.dtype, copy=False)
+
+
+def check_size(height: int, width: int, bands: int = 1) -> None:
     if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
         raise ValueError(
             f"the image is {width} x {height} pixels; the limits are {MAX_PIXELS} pixels and"
             f" {MAX_SIDE} a side"
         )
+    if bands > MAX_BANDS:
+        raise ValueError(f"the image has {bands} bands; the limit is {MAX_BANDS}")
 
 
-def check_image(image: ArrayLike) -> NDArray[np.uint8]:
-    """The array behind an 8-bit grey, RGB or opaque RGBA image, uncopied."""
-    if np.ma.is_masked(image):
-        raise ValueError("the image has masked pixels, which are not supported; fill them first")
-    mode = getattr(image, "mode", "RGB")
-    if isinstance(mode, str) and mode not in ("L", "RGB", "RGBA"):
-        raise ValueError(f"the PIL image has mode {mode!r}; pass image.convert('RGB')")
-    array = np.asarray(image)
-    if array.dtype != np.uint8:
-        given = f"dtype {array.dtype}" if array.ndim else f"a {type(image).__name__}"
-        raise TypeError(f"the image must be an array of uint8 from 0 to 255, not {given}")
-    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
-        raise ValueError(
-            f"the image has shape {array.shape}; it must be (height, width) for grey or"
-            " (height, width, 3) for RGB"
-        )
-    if not array.size:
+def take_image(
+    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None
+) -> tuple[Volume, Form]:
+    """The samples are the image's own memory where they can be."""
+    array, has_alpha = _as_array(image)
+    axis = _channel_axis(array.shape, channel_axis)
+    layers = array[..., None] if axis is None else np.moveaxis(array, axis, -1)
+    if not layers.size:
         raise ValueError(f"the image has shape {array.shape}, so no pixels")
-    check_size(*array.shape[:2])
-    if array.shape[2:] == (4,) and array[..., 3].min() < 255:
-        raise ValueError(
-            "the image has transparent pixels or a fourth band; only opaque RGB and grey are"
-            " supported, so drop that band first"
-        )
-    return array
+    check_size(*layers.shape)
+
+    counts = None if mask is None else _as_mask(mask, layers.shape[:-1])
+    if np.ma.is_masked(layers):
+        hidden = np.ma.getmaskarray(layers)
+        for band in range(layers.shape[-1]):  # `any` is slow along a short axis
+            counts = ~hidden[..., band] if counts is None else counts & ~hidden[..., band]
+    samples = _contiguous(np.ma.getdata(layers), _working_type(array.dtype))
+    if has_alpha and not samples[..., -1].all():
+        counts = (samples[..., -1] > 0) & (True if counts is None else counts)
+    counts = None if counts is None else np.ascontiguousarray(counts)[None]
+    return Volume(samples[None], samples.shape[-1] - has_alpha, counts), Form(array.dtype, axis)
 
 
-def as_volume(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """A contiguous (z, y, x, band) array, without an opaque alpha band."""
-    return np.ascontiguousarray(np.atleast_3d(image)[np.newaxis, :, :, :3])
+def without_opaque_band(volume: Volume) -> Volume:
+    """A fourth band is alpha if it is opaque at every pixel that counts."""
+    if volume.bands != 4:
+        return volume
+    fourth = volume.samples[..., 3].ravel()
+    if volume.mask is not None or fourth.dtype.kind == "f":
+        fourth = fourth[volume.counted()]
+    opaque = not len(fourth) or (fourth[0].item() in OPAQUE and (fourth == fourth[0]).all())
+    return volume._replace(bands=3) if opaque else volume
 
 
-def snapshot(image: NDArray[np.uint8], threads: int) -> NDArray[np.uint8]:
-    if not image.flags.c_contiguous:
-        return image.copy()
-    copy = np.empty_like(image)
-    painting.copy_bytes(image.ravel(), copy.ravel(), threads)
+def snapshot(samples: NDArray[Any], threads: int) -> NDArray[Any]:
+    copy = np.empty(samples.shape, samples.dtype)
+    painting.copy_bytes(samples.ravel().view(np.uint8), copy.ravel().view(np.uint8), threads)
     return copy
+
+
+def pil_mode(picture: Any) -> str:
+    """The mode that has a PIL image's colours as grey or RGB, and its transparency as alpha."""
+    if picture.mode[0] in "IF":
+        return str(picture.mode)
+    return PIL_MODES.get(picture.mode, "RGB") + "A" * picture.has_transparency_data
+
+
+def _as_array(image: Any) -> tuple[NDArray[Any], bool]:
+    """And whether its last channel is known to be alpha."""
+    if isinstance(image, str | bytes | os.PathLike):
+        raise TypeError(f"the image must be an array, not {image!r}; pymsocl.read_image reads files")
+    pillow, has_alpha = sys.modules.get("PIL.Image"), False
+    if pillow and isinstance(image, pillow.Image):
+        check_size(image.height, image.width)
+        mode = pil_mode(image)
+        image, has_alpha = image if mode == image.mode else image.convert(mode), "A" in mode
+    elif math.prod(shape := getattr(image, "shape", ())) > MAX_PIXELS:
+        check_size(*sorted((1, *shape), reverse=True)[:2])  # before a lazy array is loaded
+    array = image if isinstance(image, np.ma.MaskedArray) else np.asarray(image)
+    if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
+        given = f"dtype {array.dtype}" if array.ndim else f"a {type(image).__name__}"
+        raise TypeError(f"the image must hold bools, integers or floats of 64 bits, not {given}")
+    return array, has_alpha
+
+
+def _channel_axis(shape: tuple[int, ...], axis: object) -> int | None:
+    if len(shape) != 3 and (len(shape) != 2 or axis is not None):
+        raise ValueError(
+            f"the image has shape {shape}; it must be (height, width) with no channel_axis, or have"
+            " one more axis for its bands"
+        )
+    if axis is None:
+        if len(shape) == 3 and shape[2] > max(MAX_PLAIN_BANDS, shape[0]):
+            raise ValueError(
+                f"the image has shape {shape}, so its bands may be first or last; say which with"
+                " channel_axis=0 or channel_axis=-1"
+            )
+        return None if len(shape) == 2 else 2
+    if isinstance(axis, bool) or not isinstance(axis, numbers.Integral):
+        raise TypeError(f"channel_axis={axis!r} must be an integer or None")
+    if not -3 <= int(axis) < 3:
+        raise ValueError(f"channel_axis={axis} is not an axis of shape {shape}")
+    return int(axis) % 3
+
+
+def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    array = np.ma.filled(np.asanyarray(mask), 0)
+    if array.dtype.kind not in "biu":
+        raise TypeError(f"mask has dtype {array.dtype}; pass bools, such as mask > 0")
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}; it must be the image's {shape}")
+    return array.astype(bool, copy=False)
+
+
+def _working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return np.dtype(f"{dtype.kind}{max(dtype.itemsize, 4 if dtype.kind == 'f' else 1)}")
+
+
+def _contiguous(layers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if layers.flags.c_contiguous or layers.shape[-1] > 4:
+        return np.require(layers, dtype, "CAE")
+    samples = np.empty(layers.shape, dtype)
+    for band in range(layers.shape[-1]):  # NumPy copies slowly along a short axis
+        samples[..., band] = layers[..., band]
+    return samples

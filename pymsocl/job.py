@@ -1,69 +1,107 @@
 """What the public functions share: their options, and running stages on the chosen device."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from pymsocl.backend import Backend, Ints
+from pymsocl.backend import Ints
 from pymsocl.device import CPU, Device, open_backend
-from pymsocl.images import as_volume, check_image, snapshot
+from pymsocl.images import snapshot, take_image, without_opaque_band
+from pymsocl.pipeline import Run
+from pymsocl.progress import Progress, reporting
 from pymsocl.result import Segmentation
 from pymsocl.selection import Forecast, run_on
-from pymsocl.settings import Settings, resolve_settings
+from pymsocl.settings import COLOR_SPACES, one_of, resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
+from pymsocl.value_range import find_value_range
 
 T = TypeVar("T")
-Stages = Callable[[Backend, NDArray[Any], Settings, int, Stopwatch], T]
 
 
-class Options(TypedDict, total=False):
+class SeekingOptions(TypedDict, total=False):
     """`segment` explains them."""
 
     preset: str
     spatial_bandwidth: float | str | None
     range_bandwidth: float | str | None
-    min_size: int | None
+    value_range: ArrayLike | None
+    color_space: str
+    channel_axis: int | None
+    mask: ArrayLike | None
+    sampling: str
     abridging: float | None
     kernels_per_round: int | None
     max_iter: int | None
     device: str | Device
     threads: int | None
     seed: int
+    progress: Progress
+
+
+class Options(SeekingOptions, total=False):
+    min_size: int | None
+
+
+def refuse_unknown(options: SeekingOptions, known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(
+            f"{min(unknown)}= is not an option here; use {', '.join(known.__annotations__)}"
+        )
 
 
 class Job:
     """An image and options that have been checked."""
 
-    def __init__(self, image: ArrayLike, options: Options, *, for_leaves: bool = False) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(
-                f"{min(unknown)}= is not an option here; use {', '.join(Options.__annotations__)}"
-            )
+    def __init__(
+        self, image: ArrayLike, options: SeekingOptions, *, for_leaves: bool = False
+    ) -> None:
         self._stopwatch = Stopwatch()
-        self._image = check_image(image)
         rest: dict[str, Any] = dict(options)
         self._request, self._used = rest.pop("device", "auto"), CPU
-        self._pixels = self._image.shape[0] * self._image.shape[1]
-        self.threads = resolve_threads(rest.pop("threads", None), self._pixels)
-        self.settings = resolve_settings(self._image.shape[:2], for_leaves=for_leaves, **rest)
+        self._progress = rest.pop("progress", False)
+        volume, self.form = take_image(image, rest.pop("mask", None), rest.pop("channel_axis", None))
+        space = one_of("color_space", rest.pop("color_space", "auto"), COLOR_SPACES)
+        self.volume = volume = volume if space == "raw" else without_opaque_band(volume)
+        if space == "auto":
+            space = "ycbcr" if volume.bands in (1, 3) else "raw"
+        if space != "raw" and volume.bands not in (1, 3):
+            raise ValueError(
+                f"color_space={space!r} needs grey or RGB, and the image has {volume.bands} bands;"
+                " use 'raw'"
+            )
+        if rest.get("value_range") is None:
+            rest["value_range"] = find_value_range(volume)
+        self._threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
+        self.settings = resolve_settings(
+            volume.shape[1:],
+            color_space=space,
+            whole_values=self.form.dtype.kind in "iu",
+            for_leaves=for_leaves,
+            **rest,
+        )
+        if np.shape(self.settings.value_range) not in ((2,), (volume.bands, 2)):
+            raise ValueError(
+                f"value_range has {len(self.settings.value_range)} pairs, and the image has"
+                f" {volume.bands} bands"
+            )
 
-    def run(self, stages: Stages[T]) -> T:
-        volume = as_volume(self._image)
-
+    def run(self, stages: Callable[[Run], T]) -> T:
         def on(device: Device) -> T:
-            backend = open_backend(device, volume.shape[-1], self.threads, self._stopwatch)
-            return stages(backend, volume, self.settings, self.threads, self._stopwatch)
+            backend = open_backend(device, self.volume.bands, self._threads, self._stopwatch)
+            return stages(Run(backend, self.volume, self.settings, self._threads, self._stopwatch))
 
-        forecast = Forecast.of(self._pixels, self.settings)
-        outcome, self._used = run_on(self._request, on, forecast, self.threads)
+        forecast = Forecast.of(math.prod(self.volume.shape), self.settings, self.volume.bands)
+        with reporting(self._progress, self._stopwatch):
+            outcome, self._used = run_on(self._request, on, forecast, self._threads)
         return outcome
 
     def segmentation(self, labels: Ints, n_regions: int) -> Segmentation:
-        image = snapshot(self._image, self.threads)
-        labels, timings = np.asarray(labels[0], np.int32), self._stopwatch.read()
-        return Segmentation(
-            labels, n_regions, self._used, self.settings, timings, image, self.threads
-        )
+        # Label 0 stands in for the mask from here on.
+        volume = self.volume._replace(samples=snapshot(self.volume.samples, self._threads), mask=None)
+        described = self._used, self.settings, self._stopwatch.read()
+        labels = np.asarray(labels[0], np.int32)
+        return Segmentation(labels, n_regions, *described, volume, self.form, self._threads)

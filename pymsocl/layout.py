@@ -89,10 +89,11 @@ def lay_out(
     return Layout(pixels, lattice, stride, block)
 
 
-def strides(shape: PerAxis, bandwidth: tuple[float, ...], per_bandwidth: float) -> PerAxis:
-    """Pixels per sample along each axis, for about so many samples in a bandwidth."""
+def strides(shape: PerAxis, bandwidth: tuple[float, ...], per_bandwidth: float, least: int = MIN_LATTICE_SIDE) -> PerAxis:
+    """Pixels per sample along each axis, for about so many samples in a bandwidth, and `least`
+    along the longest side."""
     return tuple(
-        min(max(1, round(min(length / per_bandwidth, max(shape) / MIN_LATTICE_SIDE))), side)
+        min(max(1, round(min(length / per_bandwidth, max(shape) / least))), side)
         for length, side in zip(bandwidth, shape, strict=True)
     )
 

@@ -7,7 +7,7 @@ from pymsocl.grid import TILE
 
 SOURCES = (
     *("lanes.cl", "grid.h", "colour.h", "sampling.h", "seeking.h"),
-    *("strips.h", "covering.h", "closest.h", "contacts.h", "shrinking.h", "kernels.cl"),
+    *("strips.h", "covering.h", "closest.h", "contacts.h", "shrinking.h", "dense.h", "kernels.cl"),
 )
 GPU_TEAM = 128
 WIDE_GPU_TEAM = 512

@@ -1,6 +1,6 @@
 """The whole method, on any backend. An image is a volume one slice deep."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,70 +8,121 @@ from numpy.typing import NDArray
 from pymsocl.backend import Backend, Floats, Ints
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.clustering import find_clusters
+from pymsocl.colour import ColourMap, colour_map
 from pymsocl.cues import Leaves, describe_leaves
-from pymsocl.features import ColourMap, colour_map, make_features
-from pymsocl.grid import AXES, PerAxis
+from pymsocl.dense import cluster_modes, seek_densely
+from pymsocl.features import make_features
+from pymsocl.grid import AXES, TILE, PerAxis
+from pymsocl.images import Volume
 from pymsocl.layout import Layout, lay_out
 from pymsocl.merging import Clusters, merge_clusters
+from pymsocl.pictures import colours_of_features, paint
 from pymsocl.ranking import rank
-from pymsocl.regions import connected_regions, unconnected_regions
+from pymsocl.regions import Regions, connected_regions, unconnected_regions
 from pymsocl.settings import Settings
 from pymsocl.shrinking import shrink_features
 from pymsocl.storage import Samples, take_labels
 from pymsocl.timing import Stopwatch
 
 
-def plan(shape: PerAxis, bands: int, settings: Settings) -> tuple[ColourMap, Layout]:
-    colours = colour_map(bands, settings.range_bandwidth)
+class Run(NamedTuple):
+    backend: Backend
+    volume: Volume
+    settings: Settings
+    threads: int
+    stopwatch: Stopwatch
+
+
+def plan(
+    shape: PerAxis, bands: int, settings: Settings, *, to_show: bool = False
+) -> tuple[ColourMap, Layout]:
+    colours = colour_map(bands, settings, to_show=to_show)
     bandwidth = (settings.spatial_bandwidth,) * AXES
     return colours, lay_out(shape, bands, bandwidth, colours.range2, settings.procedure)
 
 
-def label_volume(
-    backend: Backend, volume: NDArray[Any], settings: Settings, threads: int, stopwatch: Stopwatch
-) -> tuple[Ints, int]:
-    """The labels of a (z, y, x, band) array, and their count."""
-    _, pixels, modes = _cluster(backend, volume, settings, stopwatch)
+def label_volume(run: Run) -> tuple[Ints, int]:
+    """The (z, y, x) labels, and their count."""
+    backend, _, settings, threads, stopwatch = run
+    colours, layout, pixels = _features(run)
+    grid = pixels.grid
+    rows, modes = _clusters(run, pixels, layout)
     with stopwatch.stage("merging"):
-        grid, stored = pixels.grid, take_labels(backend, pixels)
+        modes[1:] -= colours.floor
+        if settings.sampling == "dense":  # a bin of colour is no cluster until it is in pieces
+            found = _pieces(run, pixels, rows, modes, within2=grid.range2)
+            return found.labels, found.total
         if len(pixels.slabs) == 1:
             clusters = Clusters(grid, pixels.slabs[0].labels, modes)
-            region_of, sizes = merge_clusters(backend, clusters)
         else:  # only the host has the labels on both sides of a cut
-            region_of, sizes = merge_clusters(CpuBackend(threads), Clusters(grid, stored, modes))
-        rows = grid.label_rows(stored)
+            backend, clusters = CpuBackend(threads), Clusters(grid, np.append(rows, np.zeros(TILE, np.int32)), modes)
+        region_of, sizes = merge_clusters(backend, clusters)
         if not settings.connected:
             return unconnected_regions(rows, grid.shape, region_of, sizes, threads)
-        found = connected_regions(rows, grid.shape, region_of, modes, settings.min_size, threads)
-        return found.labels, len(found.numbers)
+        found = _pieces(run, pixels, rows, modes, region_of)
+        return found.labels, found.total
 
 
-def find_leaves(
-    backend: Backend, volume: NDArray[Any], settings: Settings, threads: int, stopwatch: Stopwatch
-) -> tuple[Ints, Leaves]:
+def find_leaves(run: Run) -> tuple[Ints, Leaves | None]:
     """The connected pieces of the unmerged clusters, as labels and as a hierarchy sees them."""
-    colours, pixels, modes = _cluster(backend, volume, settings, stopwatch)
-    with stopwatch.stage("merging"):
-        grid, small = pixels.grid, shrink_features(backend, pixels)
-        rows = grid.label_rows(take_labels(backend, pixels))
-        unmerged = np.arange(len(modes), dtype=np.int32)
-        found = connected_regions(rows, grid.shape, unmerged, modes, settings.min_size, threads)
-        return found.labels, describe_leaves(found, small, colours, grid, threads)
+    colours, layout, pixels = _features(run)
+    with run.stopwatch.stage("merging"):
+        small = shrink_features(run.backend, pixels)
+    rows, modes = _clusters(run, pixels, layout)
+    with run.stopwatch.stage("merging"):
+        modes[1:] -= colours.floor
+        found = _pieces(run, pixels, rows, modes)
+        if not found.total:
+            return found.labels, None
+        return found.labels, describe_leaves(found, small, colours, pixels.grid, run.threads)
 
 
-def rank_volume(
-    backend: Backend, volume: NDArray[Any], settings: Settings, threads: int, stopwatch: Stopwatch
-) -> tuple[Ints, int, Ints, Floats]:
+def rank_volume(run: Run) -> tuple[Ints, int, Ints, Floats]:
     """The labels of the leaves, their count, and the joins and levels of their hierarchy."""
-    labels, leaves = find_leaves(backend, volume, settings, threads, stopwatch)
-    with stopwatch.stage("merging"):
-        return labels, len(leaves.sizes), *rank(leaves)
+    labels, leaves = find_leaves(run)
+    with run.stopwatch.stage("merging"):
+        return labels, len(leaves.sizes) if leaves else 0, *rank(leaves)
 
 
-def _cluster(
-    backend: Backend, volume: NDArray[Any], settings: Settings, stopwatch: Stopwatch
-) -> tuple[ColourMap, Samples, Ints]:
-    with stopwatch.stage("sampling"):
-        colours, layout = plan(volume.shape[:AXES], volume.shape[AXES], settings)
-        pixels = make_features(backend, volume, colours, layout)
-    return colours, pixels, find_clusters(backend, pixels, layout, settings, stopwatch)
+def smooth_volume(run: Run) -> NDArray[Any]:
+    """The samples, with each pixel that counts in its mode's colour."""
+    colours, layout, pixels = _features(run, to_show=True)
+    if run.settings.sampling == "dense":
+        modes = seek_densely(run.backend, pixels, run.settings, run.stopwatch)
+        return colours_of_features(modes, colours, run.volume, run.threads)
+    rows, table = _clusters(run, pixels, layout)
+    blank = Volume.of(np.zeros((1, 1, *table.shape), run.volume.samples.dtype))
+    palette = colours_of_features(table.T[None], colours, blank, 1)[0, 0]
+    return paint(rows, palette, run.volume, run.threads)
+
+
+def _features(run: Run, *, to_show: bool = False) -> tuple[ColourMap, Layout, Samples]:
+    with run.stopwatch.stage("sampling"):
+        colours, layout = plan(run.volume.shape, run.volume.bands, run.settings, to_show=to_show)
+        return colours, layout, make_features(run.backend, run.volume, colours, layout, run.threads)
+
+
+def _clusters(run: Run, pixels: Samples, layout: Layout) -> tuple[Ints, Ints]:
+    """Each pixel's label, in rows that may be padded, and each label's features. It frees the
+    pixels' features."""
+    if run.settings.sampling == "dense":
+        modes = seek_densely(run.backend, pixels, run.settings, run.stopwatch)
+        pixels.slabs.clear()
+        with run.stopwatch.stage("assignment"):
+            return cluster_modes(modes, pixels.grid)
+    colours = find_clusters(run.backend, pixels, layout, run.settings, run.stopwatch)
+    return pixels.grid.label_rows(take_labels(run.backend, pixels)), colours
+
+
+def _pieces(
+    run: Run,
+    pixels: Samples,
+    rows: Ints,
+    modes: Ints,
+    region_of: Ints | None = None,
+    within2: float = 0,
+) -> Regions:
+    run.stopwatch.report("merging", 0, 1)
+    region_of = np.arange(len(modes), dtype=np.int32) if region_of is None else region_of
+    arguments = rows, pixels.grid.shape, region_of, modes, run.settings.min_size, run.threads
+    return connected_regions(*arguments, masked=pixels.masked, within2=within2)

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 class Procedure:
     samples_per_bandwidth: float
     """The density is estimated on a lattice this fine, or on the pixels if they are coarser."""
+    dense_samples_per_bandwidth: float
+    """The same for dense sampling, whose samples are means."""
     global_rules: bool
     """Whether the whole image, not each block of it, decides when to stop."""
     max_seeds_per_cell: int
@@ -26,6 +28,7 @@ class Procedure:
 
 PUBLISHED = Procedure(
     samples_per_bandwidth=math.inf,
+    dense_samples_per_bandwidth=math.inf,
     global_rules=True,
     max_seeds_per_cell=256,
     max_travel=math.inf,
@@ -37,6 +40,7 @@ PUBLISHED = Procedure(
 
 TUNED = Procedure(
     samples_per_bandwidth=8,
+    dense_samples_per_bandwidth=5,
     global_rules=False,
     max_seeds_per_cell=12,
     max_travel=3.0,

@@ -46,11 +46,11 @@ def rounds(graph: BorderGraph) -> Iterator[tuple[Ints, Floats]]:
         yield graph.join_across(keys[np.append(True, keys[1:] != keys[:-1])])
 
 
-def rank(leaves: Leaves) -> tuple[Ints, Floats]:
+def rank(leaves: Leaves | None) -> tuple[Ints, Floats]:
     """Each join as a leaf of each side, in order, and its level, which is in (0, 1]."""
     nothing = np.empty((0, 2), np.int32), np.empty(0, np.float32)
-    graph = make_graph(leaves, WEIGHTS)
-    joins, costs = map(np.concatenate, zip(nothing, *rounds(graph), strict=True))
+    found = rounds(make_graph(leaves, WEIGHTS)) if leaves else ()
+    joins, costs = map(np.concatenate, zip(nothing, *found, strict=True))
     # The logistic function, with a power in place of exp, which differs between machines.
     odds = 1 + np.maximum.accumulate(costs).clip(-60, 60).astype(np.float64) / 1024
     for _ in range(10):

@@ -22,7 +22,11 @@ class Regions(NamedTuple):
     labels: Ints
     graph: RegionGraph
     numbers: Ints
-    """The label of each of the graph's nodes."""
+    """The label of each of the graph's nodes; 0 for masked pieces."""
+
+    @property
+    def total(self) -> int:
+        return int(self.numbers.max())
 
 
 def unconnected_regions(
@@ -30,6 +34,7 @@ def unconnected_regions(
 ) -> tuple[Ints, int]:
     """The published result: one label for each merged cluster that has pixels."""
     present = np.bincount(region_of, sizes) > 0
+    present[0] = False
     numbers = np.cumsum(present, dtype=np.int32)
     return renumber(clusters, numbers[region_of], shape, threads), int(numbers[-1])
 
@@ -42,12 +47,14 @@ def renumber(labels: Ints, table: Ints, shape: PerAxis, threads: int) -> NDArray
 
 
 def connected_regions(
-    clusters: Ints, shape: PerAxis, region_of: Ints, colours: Ints, min_size: int, threads: int
+    clusters: Ints, shape: PerAxis, region_of: Ints, colours: Ints, min_size: int, threads: int,
+    *, masked: bool = True, within2: float = 0,
 ) -> Regions:
     """Split the merged clusters into connected pieces, and join each piece that is too small to
     the neighbour nearest in colour. A piece's colour is the mean of its pixels' modes.
 
-    Regions are numbered in raster order.
+    Before that, pieces nearer than the root of `within2` join as clusters do. Cluster 0 is the
+    mask, if `masked`. Regions are numbered in raster order.
     """
     patch = IMAGE_PATCH if shape[0] == 1 else VOLUME_PATCH
     corners = np.moveaxis(np.mgrid[tuple(map(slice, (0,) * AXES, shape, patch))], 0, -1)
@@ -59,6 +66,7 @@ def connected_regions(
         colours,
         np.ascontiguousarray(boxes.reshape(-1, 2 * AXES)),
         min(min_size, SPECK_SIZE),
+        masked,
         labels,
         threads,
     )
@@ -70,13 +78,15 @@ def connected_regions(
         contacts.append(pairs[~same])
     graph = RegionGraph(totals, np.concatenate(contacts))
     graph.join(np.concatenate(links))
+    while within2 and graph.join_nearest(within2=within2):
+        pass
     while graph.join_nearest(smaller_than=min_size):
         pass
 
     firsts = np.full(len(graph), labels.size)
     np.minimum.at(firsts, graph.region_of, first_pixels)
-    numbers = np.empty(len(graph), np.int32)
-    numbers[np.argsort(firsts)] = np.arange(1, len(graph) + 1)
+    numbers, real = np.zeros(len(graph), np.int32), np.flatnonzero(graph.totals[:, 0])
+    numbers[real[np.argsort(firsts[real])]] = np.arange(1, len(real) + 1)
     painting.relabel(labels, numbers[graph.region_of], offsets, patch, labels, threads)
     return Regions(labels, graph, numbers)
 

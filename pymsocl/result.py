@@ -1,14 +1,27 @@
 """What `segment` returns."""
 
+import math
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pymsocl._cpu import painting
+from pymsocl import measurements, pictures
+from pymsocl.colour import LUMA
 from pymsocl.device import Device
-from pymsocl.features import LUMA
-from pymsocl.settings import FULL_RANGE, Settings
+from pymsocl.figures import new_figure
+from pymsocl.images import Form, Volume, take_image
+from pymsocl.measurements import Table
+from pymsocl.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+YELLOW = (255, 255, 0)
+PREVIEW_SIDE = 900
+PLOT_SIDE = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,46 +29,133 @@ class Segmentation:
     """The regions of an image. It holds no device memory, and its own copy of the image."""
 
     labels: NDArray[np.int32] = field(repr=False)
-    """From 1 to `n_regions`, in the image's shape without its channels."""
+    """From 1 to `n_regions`, and 0 where masked; in the image's shape without its channels."""
     n_regions: int
     device: Device
     settings: Settings
     timings: dict[str, float] = field(repr=False)
     """Seconds for sampling, seeking, assignment, merging and transfer, and in total."""
-    _image: NDArray[np.uint8] = field(repr=False)
+    _volume: Volume = field(repr=False)
+    _form: Form = field(repr=False)
     _threads: int = field(repr=False)
 
-    def mean_image(self) -> NDArray[np.uint8]:
-        """Each region in its mean colour, with the shape and dtype of the input."""
-        labels = self.labels.ravel()
-        # The compiled loops trust their indices, and `labels` is the user's to edit.
-        if labels.view(np.uint32).max() > self.n_regions:
-            raise ValueError(f"labels were changed to values outside 0 to {self.n_regions}")
-        pixels = self._image.reshape(len(labels), -1)
-        totals = painting.sum_regions(labels, pixels, self.n_regions, self._threads)
-        sizes = np.maximum(totals[:, :1], 1)
-        means = ((2 * totals[:, 1:] + sizes) // (2 * sizes)).astype(np.uint8)
-        return painting.paint(labels, means, self._threads).reshape(self._image.shape)
+    def mean_image(self) -> NDArray[Any]:
+        """Each region in its mean colour, with the shape and dtype of the input.
+
+        Masked pixels and an alpha band keep their values.
+        """
+        return self._form.restore(self._means().samples)
 
     def boundaries(self) -> NDArray[np.bool_]:
-        """True at each pixel that has a 4-neighbour in another region."""
-        edges = np.zeros(self.labels.shape, bool)
-        for axis in range(self.labels.ndim):
-            labels, marks = self.labels.swapaxes(0, axis), edges.swapaxes(0, axis)
-            differs = labels[1:] != labels[:-1]
-            marks[1:] |= differs
-            marks[:-1] |= differs
-        return edges
+        """True at each pixel of a region that has a 4-neighbour in another region."""
+        return _boundaries(self.labels)
 
     def soft_boundaries(self) -> NDArray[np.float32]:
         """Varga and Karacs's boundary map, from 0 to 1: by how much the brightest 4-neighbour of
         each pixel outshines it in the mean image."""
-        means = np.atleast_3d(self.mean_image())[..., :3]
-        luma = (means @ LUMA if means.shape[-1] == 3 else means[..., 0]) / FULL_RANGE
-        luma = luma.astype(np.float32)
+        shown = pictures.for_display(self._means(), self.settings.value_range)
+        luma = (shown @ LUMA / 255).astype(np.float32)
         dilated = luma.copy()
         for axis in range(luma.ndim):
             lines, widened = luma.swapaxes(0, axis), dilated.swapaxes(0, axis)
             np.maximum(widened[1:], lines[:-1], out=widened[1:])
             np.maximum(widened[:-1], lines[1:], out=widened[:-1])
-        return dilated - luma
+        return (dilated - luma) * (self.labels > 0)
+
+    @cached_property
+    def regions(self) -> Table:
+        """A row for each region, in the columns of scikit-image's `regionprops_table`: label, area,
+        centroid, bbox, and the mean, std, min and max of each band's intensity."""
+        return self._table(self._checked_labels(), self._volume, self._form)
+
+    def measure(self, image: ArrayLike, *, channel_axis: int | None = None) -> Table:
+        """As `regions`, with the intensities of another image of the same height and width.
+
+        Its masked and NaN pixels are skipped, and a region that has no others gets NaN.
+        """
+        volume, form = take_image(image, None, channel_axis)
+        if volume.shape != self._volume.shape:
+            raise ValueError(
+                f"the image has shape {np.shape(image)}; it must have the labels' height and width,"
+                f" {self.labels.shape}"
+            )
+        counted = self._checked_labels() * volume.counted().reshape(volume.shape)
+        return self._table(counted, volume, form)
+
+    def adjacency(self) -> NDArray[np.int32]:
+        """The pairs of regions that share a border, as sorted rows of (lower, higher) label."""
+        return np.asarray(measurements.adjacent_pairs(self.labels), np.int32)
+
+    def overlay(self, *, color: tuple[int, int, int] = YELLOW) -> NDArray[np.uint8]:
+        """The image as 8-bit RGB, with the boundaries in `color`.
+
+        It shows the first three bands over the value range, and masked pixels black.
+        """
+        return self._overlay(1, color)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the overlay in pixel coordinates, on `ax` or on a new pyplot figure."""
+        height, width = self.labels.shape
+        if ax is None:
+            ax = new_figure(8, 8 * min(max(height / width, 0.3), 1.5), shown=True).subplots()
+        step = self._step_within(PLOT_SIDE)
+        picture = self._overlay(step, YELLOW)
+        bottom, right = (side * step - 0.5 for side in picture.shape[:2])
+        ax.imshow(picture, extent=(-0.5, right, bottom, -0.5))
+        ax.set_title(f"{self.n_regions} region{'s' * (self.n_regions != 1)}")
+        return ax
+
+    def _repr_png_(self) -> bytes:
+        import imageio.v3 as iio
+
+        picture = self._overlay(self._step_within(PREVIEW_SIDE), YELLOW)
+        return iio.imwrite("<bytes>", picture, extension=".png", compress_level=1)
+
+    def _step_within(self, side: int) -> int:
+        return math.ceil(max(self.labels.shape) / side)
+
+    def _overlay(self, step: int, color: tuple[int, int, int]) -> NDArray[np.uint8]:
+        """Of every `step`th pixel, so that lines stay one pixel wide."""
+        rgb = np.asarray(color)
+        if rgb.shape != (3,) or rgb.dtype.kind not in "iu" or rgb.min() < 0 or rgb.max() > 255:
+            raise ValueError(f"color={color!r} must be three integers from 0 to 255")
+        labels = self.labels[::step, ::step]
+        samples = np.ascontiguousarray(self._volume.samples[:, ::step, ::step])
+        volume = Volume(samples, self._volume.bands, None if labels.all() else labels[None] > 0)
+        picture = pictures.for_display(volume, self.settings.value_range)
+        picture[_boundaries(labels)] = rgb
+        return picture
+
+    def _checked_labels(self) -> NDArray[np.int32]:
+        # The compiled loops trust their indices, and `labels` is the user's to edit.
+        if self.labels.view(np.uint32).max() > self.n_regions:
+            raise ValueError(f"labels were changed to values outside 0 to {self.n_regions}")
+        return self.labels.reshape(self._volume.shape)
+
+    def _means(self) -> Volume:
+        labels, volume = self._checked_labels(), self._volume
+        means = measurements.sizes_and_means(labels, volume, self.n_regions, self._threads)[1]
+        if volume.samples.dtype.kind != "f":
+            means = np.floor(means + 0.5)
+        palette = pictures.in_type(means[:, : volume.bands], volume.samples.dtype)
+        return volume._replace(samples=pictures.paint(labels, palette, volume, self._threads))
+
+    def _table(self, counted: NDArray[np.int32], volume: Volume, form: Form) -> Table:
+        count, threads = self.n_regions, self._threads
+        labels = self.labels.reshape(volume.shape)
+        intensities = measurements.intensity_columns(counted, volume, count, threads)
+        if form.channel_axis is None:
+            intensities = {name.removesuffix("-0"): values for name, values in intensities.items()}
+        return measurements.shape_columns(labels, count, self.labels.ndim, threads) | intensities
+
+
+def _boundaries(labels: NDArray[np.int32]) -> NDArray[np.bool_]:
+    edges, masked = np.zeros(labels.shape, bool), not labels.all()
+    for axis in range(labels.ndim):
+        lines, marks = labels.swapaxes(0, axis), edges.swapaxes(0, axis)
+        differs = lines[1:] != lines[:-1]
+        if masked:
+            differs &= (lines[1:] != 0) & (lines[:-1] != 0)
+        marks[1:] |= differs
+        marks[:-1] |= differs
+    return edges

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pymsocl.assignment import count_open
 from pymsocl.backend import Backend, Ints, pack
 from pymsocl.grid import AXES, PerAxis
 from pymsocl.layout import Layout
-from pymsocl.settings import Settings
+from pymsocl.settings import Settings, signed
 from pymsocl.storage import Samples, Slab
 
 CACHE_MISS_WORK = 100
@@ -28,7 +29,7 @@ def make_lattice(backend: Backend, pixels: Samples, layout: Layout, seed: int) -
         return pixels
     stride = layout.stride[layout.lattice.slowest_axis]
     lattice = Samples.allocate(backend, layout.lattice, pixels.cuts, stride)
-    jitter = pack((*layout.stride, _signed(seed)))
+    jitter = pack((*layout.stride, signed(seed)))
     for slab, source in zip(lattice.slabs, pixels.slabs, strict=True):
         backend.run(
             "make_lattice",
@@ -37,7 +38,7 @@ def make_lattice(backend: Backend, pixels: Samples, layout: Layout, seed: int) -
             *(source.features, slab.features, slab.labels),
             work=slab.grid.pitch * CACHE_MISS_WORK,
         )
-    return lattice
+    return lattice._replace(masked=pixels.masked)
 
 
 class Sampler:
@@ -47,7 +48,7 @@ class Sampler:
         self, backend: Backend, samples: Samples, settings: Settings, coverage: float
     ) -> None:
         self._backend, self._samples, self._settings = backend, samples, settings
-        self.open = samples.grid.cell_sizes.astype(np.int32)
+        self.open = count_open(backend, samples)
         """How many samples of each cell have no label. Assignment brings it up to date."""
         self._tolerated = self.open * (1 - coverage)
         self._seeded = np.zeros(len(self.open), np.int32)
@@ -92,7 +93,7 @@ class Sampler:
         backend.run(
             "draw_seeds",
             len(cells),
-            *(grid.packed, pack((_signed(self._settings.seed), self._rounds))),
+            *(grid.packed, pack((signed(self._settings.seed), self._rounds))),
             *(backend.upload(cells), slab.features, slab.labels, found),
             work=math.prod(grid.cell),
         )
@@ -101,7 +102,3 @@ class Sampler:
 
 def _where(wanted: NDArray[np.bool_]) -> Ints:
     return np.flatnonzero(wanted).astype(np.int32)
-
-
-def _signed(seed: int) -> int:
-    return seed - (seed >> 31 << 32)

@@ -1,12 +1,13 @@
-"""The public `segment` and `hierarchy`."""
+"""The public `segment`, `hierarchy` and `smooth`."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pymsocl.device import Device
-from pymsocl.job import Job, Options
-from pymsocl.pipeline import label_volume, rank_volume
+from pymsocl.job import Job, Options, SeekingOptions, refuse_unknown
+from pymsocl.pipeline import label_volume, rank_volume, smooth_volume
+from pymsocl.progress import Progress
 from pymsocl.result import Segmentation
 from pymsocl.settings import whole_number
 from pymsocl.tree import Hierarchy
@@ -19,27 +20,43 @@ def segment(
     preset: str = "quality",
     spatial_bandwidth: float | str | None = None,
     range_bandwidth: float | str | None = None,
+    value_range: ArrayLike | None = None,
+    color_space: str = "auto",
+    channel_axis: int | None = None,
+    mask: ArrayLike | None = None,
     min_size: int | None = None,
+    sampling: str = "adaptive",
     abridging: float | None = None,
     kernels_per_round: int | None = None,
     max_iter: int | None = None,
     device: str | Device = "auto",
     threads: int | None = None,
     seed: int = 0,
+    progress: Progress = False,
 ) -> Segmentation:
     """Segment an image by mean shift. The labels are the same on every device.
 
     Args:
-        image: uint8, as (height, width) grey or (height, width, 3) RGB. It is not changed.
+        image: (height, width), or with 1 to 256 bands; of bools, integers or floats; an array, a
+            masked array or a PIL image. It is not changed.
         n_regions: Exactly so many regions, as a cut of the image's `hierarchy`.
         preset: "quality", "speed", or "paper-quality" and "paper-speed" for Varga and Karacs's
             procedure with nothing added. The other options override it.
         spatial_bandwidth: Pixels, or a share of the longest side such as "2%". Larger gives
             larger regions, and is faster.
-        range_bandwidth: Levels of (Y/2, Cb, Cr), or a share of 255 such as "3%". Larger joins
-            colours that differ more.
+        range_bandwidth: In the image's units, or a share of the value range such as "3%". It
+            applies after the colour transform, which halves luma. Larger joins colours that differ
+            more.
+        value_range: (low, high), or one pair per band. By default 0 to 1, 255 or 65535 if the
+            pixels lie in that range and reach a quarter of it, and otherwise their spread.
+        color_space: "ycbcr" or "lab" for RGB and grey, or "raw" for the root mean square over the
+            bands. "auto" is "ycbcr" for 1 or 3 bands and opaque RGBA, and otherwise "raw".
+        channel_axis: The axis of the bands; by default the last, if there are three axes.
+        mask: True where pixels count. The others, and pixels that are not finite, get label 0.
         min_size: Smaller regions join the neighbour nearest in colour. By default a quarter of
             the squared spatial bandwidth, and none under the paper's presets.
+        sampling: "adaptive" starts kernels where they are needed; with "dense", which is slower,
+            every pixel climbs to its own mode.
         abridging: A round ends once this share of its kernels has converged. Smaller is faster
             and splits more.
         kernels_per_round: The most kernels that start together. By default, one wherever needed.
@@ -47,6 +64,7 @@ def segment(
         device: "auto", "cpu", "gpu", "opencl", or one of `devices()`.
         threads: CPU threads; by default, the cores that this process may use.
         seed: Decides which pixels are sampled.
+        progress: True for a bar, or a function of (stage, done, total).
 
     Raises:
         ValueError, TypeError: The image or an option is not valid.
@@ -56,13 +74,19 @@ def segment(
         preset=preset,
         spatial_bandwidth=spatial_bandwidth,
         range_bandwidth=range_bandwidth,
+        value_range=value_range,
+        color_space=color_space,
+        channel_axis=channel_axis,
+        mask=mask,
         min_size=min_size,
+        sampling=sampling,
         abridging=abridging,
         kernels_per_round=kernels_per_round,
         max_iter=max_iter,
         device=device,
         threads=threads,
         seed=seed,
+        progress=progress,
     )
     if n_regions is None:
         job = Job(image, options)
@@ -78,7 +102,19 @@ def hierarchy(image: ArrayLike, **options: Unpack[Options]) -> Hierarchy:
     pieces of the mean shift clusters, of at least `min_size` pixels; a smaller `spatial_bandwidth`
     gives more of them. They join by colour, texture and the contrast along their borders.
     """
+    refuse_unknown(options, Options)
     return _hierarchy(image, options)
+
+
+def smooth(image: ArrayLike, **options: Unpack[SeekingOptions]) -> NDArray[Any]:
+    """Mean shift filtering: each pixel in its mode's colour, with the input's shape and dtype.
+
+    It takes the image and options of `segment`, but for `n_regions` and `min_size`. Pixels share a
+    few modes by default; with `sampling="dense"` each has its own, and gradients stay smooth.
+    """
+    refuse_unknown(options, SeekingOptions)
+    job = Job(image, options)
+    return job.form.restore(job.run(smooth_volume))
 
 
 def _hierarchy(image: ArrayLike, options: Options) -> Hierarchy:

@@ -29,10 +29,14 @@ class Forecast(NamedTuple):
     transfer_seconds: float
 
     @classmethod
-    def of(cls, pixels: int, settings: Settings) -> "Forecast":
+    def of(cls, pixels: int, settings: Settings, bands: int = 3) -> "Forecast":
         """For a usual photo and a core with AVX-512; and 7 bytes a pixel at 6 GB/s."""
         stride = max(settings.spatial_bandwidth / settings.procedure.samples_per_bandwidth, 1)
-        return cls(pixels * (6e-9 + 90e-9 / stride**2), 0.01 + pixels * 7 / 6e9)
+        seconds = 6e-9 + 90e-9 / stride**2
+        if settings.sampling == "dense":
+            radius = min(settings.spatial_bandwidth, settings.procedure.dense_samples_per_bandwidth)
+            seconds = 2e-9 * radius**2 * min(settings.max_iter, 15)
+        return cls(pixels * seconds * (bands + 3) / 6, 0.01 + pixels * 7 / 6e9)
 
 
 def run_on(

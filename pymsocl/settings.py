@@ -2,9 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from pymsocl.procedure import PUBLISHED, TUNED, Procedure
 
@@ -13,6 +15,12 @@ MIN_SPATIAL_SHARE_PIXELS = 2.0
 DEFAULT_MAX_ITER = 40
 MAX_ITER = 1000
 MAX_INT = 2**31 - 1
+FINEST_LEVELS = 1 / 32
+"""The least range bandwidth that features of 15 bits resolve well."""
+SAMPLINGS = ("adaptive", "dense")
+COLOR_SPACES = ("auto", "ycbcr", "lab", "raw")
+
+Pair: TypeAlias = tuple[float, float]
 
 
 class Preset(NamedTuple):
@@ -32,7 +40,7 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """All that decides the labels, beside the image. Bandwidths are in pixels and in levels."""
+    """All that decides the labels, beside the image. Bandwidths are in pixels and in its units."""
 
     preset: str
     spatial_bandwidth: float
@@ -42,14 +50,20 @@ class Settings:
     kernels_per_round: int | None
     max_iter: int
     seed: int
+    sampling: str
+    color_space: str
+    value_range: Pair | tuple[Pair, ...]
     procedure: Procedure = field(repr=False)
+    range_levels: float = field(repr=False)
+    """The range bandwidth in 255ths of the value range."""
     n_regions: int | None = None
     """If the regions are a cut of the hierarchy."""
 
     @property
     def connected(self) -> bool:
         """Whether each region is one 4-connected piece."""
-        return self.procedure != PUBLISHED or self.min_size > 1 or self.n_regions is not None
+        added = self.min_size > 1 or self.n_regions is not None or self.sampling == "dense"
+        return self.procedure != PUBLISHED or added
 
 
 def resolve_settings(
@@ -63,11 +77,19 @@ def resolve_settings(
     kernels_per_round: int | None = None,
     max_iter: int | None = None,
     seed: int = 0,
+    sampling: str = "adaptive",
+    color_space: str = "auto",
+    value_range: object = (0, FULL_RANGE),
+    whole_values: bool = True,
     for_leaves: bool = False,
 ) -> Settings:
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise ValueError(f"preset={preset!r} is unknown; use one of {', '.join(PRESETS)}")
-    defaults = PRESETS[preset]
+    defaults = PRESETS[one_of("preset", preset, PRESETS)]
+    ranges = _value_ranges(value_range)
+    span = max(high - low for low, high in ranges)
+    colour = defaults.range_bandwidth if range_bandwidth is None else range_bandwidth
+    levels = _range_levels(colour, span, whole_values)
+    if not isinstance(colour, str):  # it is the same for every band, so they are scaled alike
+        ranges = [(low, high if high - low == span else low + span) for low, high in ranges]
     spatial = _spatial_bandwidth(
         defaults.spatial_bandwidth if spatial_bandwidth is None else spatial_bandwidth, max(shape)
     )
@@ -79,9 +101,7 @@ def resolve_settings(
     return Settings(
         preset=preset,
         spatial_bandwidth=spatial,
-        range_bandwidth=_range_bandwidth(
-            defaults.range_bandwidth if range_bandwidth is None else range_bandwidth
-        ),
+        range_bandwidth=levels * (span / FULL_RANGE) if isinstance(colour, str) else float(colour),
         min_size=whole_number("min_size", min_size, 0),
         abridging=_abridging(defaults.abridging if abridging is None else abridging),
         kernels_per_round=kernels_per_round,
@@ -89,8 +109,23 @@ def resolve_settings(
             "max_iter", DEFAULT_MAX_ITER if max_iter is None else max_iter, 1, MAX_ITER
         ),
         seed=whole_number("seed", seed, 0, 2**32 - 1),
+        sampling=one_of("sampling", sampling, SAMPLINGS),
+        color_space=one_of("color_space", color_space, COLOR_SPACES),
+        value_range=ranges[0] if len(ranges) == 1 else tuple(ranges),
         procedure=defaults.procedure,
+        range_levels=levels,
     )
+
+
+def signed(seed: int) -> int:
+    """The same 32 bits, as a struct takes them."""
+    return seed - (seed >> 31 << 32)
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown; use one of {', '.join(choices)}")
+    return value
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int = MAX_INT) -> int:
@@ -133,17 +168,36 @@ def _spatial_bandwidth(value: object, longest_side: int) -> float:
     return pixels
 
 
-def _range_bandwidth(value: object) -> float:
+def _value_ranges(value: object) -> list[Pair]:
+    try:
+        pairs = np.array(value, np.float64, ndmin=2)
+    except (TypeError, ValueError):
+        pairs = np.empty(0)
+    if pairs.shape[1:] != (2,) or not len(pairs):
+        raise TypeError(f"value_range={value!r} must be (low, high), or one such pair per band")
+    if not all(1e-300 < high - low < math.inf for low, high in pairs.tolist()):
+        raise ValueError(f"value_range={value!r} must be finite, with each low below its high")
+    return [(low, high) for low, high in pairs.tolist()]
+
+
+def _range_levels(value: object, span: float, whole_values: bool) -> float:
     if isinstance(value, str):
         return _share("range_bandwidth", value) * FULL_RANGE
-    levels = _positive_number("range_bandwidth", value)
-    # Half a level is the least difference of two greys, as luma is halved.
-    if levels < 0.5:
+    units = _positive_number("range_bandwidth", value)
+    advice = f'for a share of the value range, use "{units * 100:g}%"' if units < 1 else ""
+    # Half a step is the least difference of two greys, as luma is halved.
+    if whole_values and units < 0.5:
         raise ValueError(
-            f"range_bandwidth={value} is less than half of one of the image's 255 levels; for a"
-            f' share of them, use "{levels * 100:g}%"'
+            f"range_bandwidth={value} is less than half a step of the image's integers; {advice}"
         )
-    return levels
+    levels = units * (FULL_RANGE / span)
+    if levels < FINEST_LEVELS:
+        raise ValueError(
+            f"range_bandwidth={value} is finer than a value range {span:g} wide can resolve; use at"
+            f" least {FINEST_LEVELS * span / FULL_RANGE:.3g} or a narrower value_range"
+            + f", or {advice}" * bool(advice)
+        )
+    return min(levels, 1e12)
 
 
 def _abridging(value: object) -> float:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymsocl.backend import Backend, Buffer, DeviceError, Ints
-from pymsocl.grid import SUBSTEPS, TILE, WINDOW, Grid
-from pymsocl.layout import Layout
+from pymsocl.grid import SUBSTEPS, TILE, WINDOW, Grid, PerAxis
+from pymsocl.layout import Layout, in_samples
 
 
 class Cut(NamedTuple):
@@ -33,6 +34,8 @@ class Samples(NamedTuple):
     grid: Grid
     cuts: list[Cut]
     slabs: list[Slab]
+    masked: bool = False
+    """Whether any sample may be absent."""
 
     @classmethod
     def allocate(cls, backend: Backend, grid: Grid, cuts: list[Cut], stride: int = 1) -> "Samples":
@@ -86,6 +89,26 @@ def download_labels(backend: Backend, grid: Grid, slabs: list[Slab]) -> Ints:
         own = backend.download(slab.labels)[above * grid.pitch :][: len(slab.rows) * grid.pitch]
         labels[slab.rows.start * grid.pitch :][: len(own)] = own
     return labels
+
+
+def download_features(backend: Backend, samples: Samples) -> NDArray[np.int16]:
+    """As (row, band, x). They may share the backend's memory."""
+    grid, parts = samples.grid, []
+    for slab in samples.slabs:
+        held = backend.download(slab.features)[:-TILE].reshape(-1, grid.bands, grid.pitch)
+        own = held[slab.rows.start - slab.grid.held_rows.start :][: len(slab.rows)]
+        parts.append(own[..., : grid.shape[2]])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def rows_of_boxes(samples: Samples, box: PerAxis) -> Iterator[tuple[Slab, range]]:
+    """Each slab, with the rows of the boxes that start in it. Its margin holds their ends."""
+    shape, axis = in_samples(samples.grid.shape, box), samples.grid.slowest_axis
+    rows_per_index = shape[0] * shape[1] // shape[axis]
+    for slab, (own, _) in zip(samples.slabs, samples.cuts, strict=True):
+        first, end = (-(-index // box[axis]) * rows_per_index for index in (own.start, own.stop))
+        if first < end:
+            yield slab, range(first, end)
 
 
 def plan_cuts(layout: Layout, max_buffer_bytes: int) -> list[Cut]:

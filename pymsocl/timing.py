@@ -1,6 +1,6 @@
-"""Seconds per stage."""
+"""Seconds per stage, and progress."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Literal, get_args
@@ -16,6 +16,8 @@ class Stopwatch:
         self._started = perf_counter()
         self._seconds: dict[str, float] = dict.fromkeys(STAGES, 0.0)
         self._counted = 0.0
+        self.report: Callable[[str, int, int], object] = lambda stage, done, total: None
+        """Told how far a stage has come."""
 
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:

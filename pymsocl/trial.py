@@ -10,7 +10,8 @@ from pymsocl.backend import Backend, DeviceError
 from pymsocl.device import CPU, Device, open_backend
 from pymsocl.features import make_features
 from pymsocl.grid import SUBSTEPS
-from pymsocl.pipeline import label_volume, plan
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume, plan
 from pymsocl.seeking import seek_modes
 from pymsocl.settings import Settings, resolve_settings
 from pymsocl.timing import Stopwatch
@@ -21,7 +22,7 @@ def check_labels(device: Device) -> None:
     volume = _test_card()
     settings = resolve_settings(volume.shape[:3], spatial_bandwidth=16)
     found, expected = (
-        label_volume(_open(each), volume, settings, 1, Stopwatch())[0] for each in (device, CPU)
+        label_volume(Run(_open(each), Volume.of(volume), settings, 1, Stopwatch()))[0] for each in (device, CPU)
     )
     if not np.array_equal(found, expected):
         raise DeviceError(f"{device.name} gives other labels than the CPU, so its driver is faulty")
@@ -41,7 +42,7 @@ def time_steps(
 ) -> list[float]:
     """Seconds for one step of kernels on random pixels, every pixel a sample, host to host."""
     colours, layout = plan(volume.shape[:3], volume.shape[3], settings)
-    pixels = make_features(backend, volume, colours, layout)
+    pixels = make_features(backend, Volume.of(volume), colours, layout)
     rng, one_step, seconds = np.random.default_rng(0), replace(settings, max_iter=1), []
     for _ in range(repeats):
         positions = rng.integers(0, volume.shape[:3], (kernels, 3), np.int32)

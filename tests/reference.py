@@ -11,10 +11,10 @@ from scipy import ndimage
 
 
 def features(volume):
-    """Section 4.3: Y/2, Cb and Cr; any other band count is taken as luma."""
+    """Section 4.3: Y/2, Cb and Cr; one band is luma, and any other count is raw."""
     volume = volume.astype(float)
     if volume.shape[-1] != 3:
-        return volume / 2
+        return volume / 2 if volume.shape[-1] == 1 else volume
     red, green, blue = np.moveaxis(volume, -1, 0)
     luma = 0.299 * red + 0.587 * green + 0.114 * blue
     return np.stack([luma / 2, 0.564334 * (blue - luma), 0.713267 * (red - luma)], axis=-1)

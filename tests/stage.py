@@ -6,6 +6,7 @@ import reference
 from pymsocl.clustering import find_clusters
 from pymsocl.features import make_features
 from pymsocl.grid import SUBSTEPS
+from pymsocl.images import Volume
 from pymsocl.merging import Clusters
 from pymsocl.pipeline import plan
 from pymsocl.seeking import PATH_LENGTH, seek_modes
@@ -24,7 +25,7 @@ class Stage:
         if part:
             volume, self.layout = volume[part].copy(), self.layout.part(part)
         self.grid = self.layout.pixels
-        self.pixels = make_features(self.backend, volume, self.colour_map, self.layout)
+        self.pixels = make_features(self.backend, Volume.of(volume), self.colour_map, self.layout)
         self.hs, self.hr = self.settings.spatial_bandwidth, np.sqrt(self.grid.range2)
         self.all_cells = np.arange(len(self.grid.cell_sizes), dtype=np.int32)
 

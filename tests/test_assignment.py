@@ -57,7 +57,7 @@ def test_a_kernel_covers_only_in_its_own_block(make_backend):
 
 
 def assign(stage, positions, colours, contests):
-    modes = Modes()
+    modes = Modes(stage.grid.bands)
     modes.add(positions, colours)
     procedure = stage.settings.procedure
     for contest in contests:

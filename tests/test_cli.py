@@ -1,14 +1,18 @@
+import itertools
+import os
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from PIL import Image
-from scenes import patchwork
+import tifffile
+from scenes import checkerboard, patchwork
 
 import pymsocl
-from pymsocl import files
+from pymsocl import batch, writing
 from pymsocl.cli import main
 
 IMAGE = patchwork((60, 90))[0]
@@ -36,36 +40,11 @@ def test_segment_writes_what_python_gives(capsys):
     assert f"90 x 60 pixels, {expected.n_regions} regions" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("suffix", [*files.PICTURE_FORMATS, ".PNG"])
+@pytest.mark.parametrize("suffix", [*writing.PICTURE_FORMATS, ".PNG"])
 def test_every_picture_format(suffix):
     assert main(["segment", "in.png", "-o", f"out{suffix}"]) == 0
     error = read(f"out{suffix}") - pymsocl.segment(IMAGE).mean_image().astype(int)
-    assert np.abs(error).mean() <= (5 if suffix.startswith(".jp") else 0)
-
-
-def test_labels_past_16_bits_survive(folder):
-    labels = np.arange(1, 90001, dtype=np.int32).reshape(300, 300)
-    files.write_image(folder / "labels.tif", labels)
-    assert np.array_equal(read("labels.tif"), labels)
-
-
-@pytest.mark.parametrize(
-    ("mode", "name", "plain"),
-    [
-        ("L", "x.png", "L"),
-        ("LA", "x.png", "L"),
-        ("1", "x.png", "L"),
-        ("P", "x.png", "RGB"),
-        ("RGBA", "x.png", "RGB"),
-        ("CMYK", "x.tif", "RGB"),
-        ("RGB", "x.tif", "RGB"),
-    ],
-)
-def test_pictures_are_read_upright_as_grey_or_rgb(folder, mode, name, plain):
-    picture, exif = Image.fromarray(IMAGE).convert(mode), Image.Exif()
-    exif[0x0112] = 6
-    picture.transpose(Image.Transpose.ROTATE_90).save(name, exif=exif)
-    assert np.array_equal(files.read_picture(folder / name), picture.convert(plain))
+    assert np.abs(error).mean() <= (5 if suffix in (".jpg", ".jpeg", ".avif") else 0)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +53,16 @@ def test_pictures_are_read_upright_as_grey_or_rgb(folder, mode, name, plain):
         ("", 2, "required: command"),
         ("segment in.png", 2, "nothing to write"),
         ("segment in.png -o out.txt", 2, "must end in one of .png"),
-        ("segment in.png --labels out.png", 2, "must end in one of .tif"),
+        ("segment in.png --labels out.jpg", 2, "must end in one of .tif"),
+        ("segment in.png cut.png -o out.png", 2, "cannot all go to out.png"),
+        ("segment in.png cut.png -o ./", 2, "is the input"),
+        ("segment in.png in.jpg -o out/", 2, "give each its own file"),
+        ("segment in.png --mask cut.png -o cut.png", 2, "is the input"),
+        ("segment in.png cut.png -o out/ --abridging 6", 2, "such as 0.6"),
+        ("segment in.png -o out.png --n-regions 100000", 2, "ask for fewer"),
+        ("segment in.png -o out.png --value-range 9 3", 2, "each low below its high"),
+        ("segment in.png -o out.png --frame 1", 1, "no frame 1"),
+        ("smooth in.png -o out.png --min-size 3", 2, "unrecognized"),
         ("segment in.png -o in.png", 2, "is the input"),
         ("segment in.png -o link.png", 2, "is the input"),
         ("segment in.png -o a.tif --labels ./a.tif", 2, "give each its own file"),
@@ -86,10 +74,8 @@ def test_pictures_are_read_upright_as_grey_or_rgb(folder, mode, name, plain):
         ("segment missing.png -o out.png", 1, "No such file"),
         ("segment \x1b[2J.png -o out.png", 1, r"\x1b[2J.png"),
         ("segment empty.png -o out.png", 1, "not a known image format"),
-        ("segment cut.png -o out.png", 1, "truncated"),
-        ("segment deep.png -o out.png", 1, "8 bits"),
-        ("segment clear.png -o out.png", 1, "transparent"),
-        ("segment moving.gif -o out.png", 1, "several frames"),
+        ("segment cut.png -o out.png", 1, "damaged or truncated"),
+        ("segment moving.gif -o out.png", 1, "pymsocl segment --frame N"),
     ],
 )
 def test_a_failure_is_one_line_and_changes_no_file(folder, capsys, command, status, message):
@@ -97,8 +83,6 @@ def test_a_failure_is_one_line_and_changes_no_file(folder, capsys, command, stat
     (folder / "link.png").symlink_to("in.png")
     (folder / "empty.png").touch()
     (folder / "cut.png").write_bytes((folder / "in.png").read_bytes()[:2000])
-    iio.imwrite("deep.png", IMAGE[..., 0].astype(np.uint16) * 257)
-    iio.imwrite("clear.png", np.dstack([IMAGE, IMAGE[..., 0]]))
     iio.imwrite("moving.gif", [IMAGE, IMAGE[::-1]])
 
     def contents():
@@ -111,10 +95,116 @@ def test_a_failure_is_one_line_and_changes_no_file(folder, capsys, command, stat
     assert contents() == before
 
 
-def test_deep_colour_is_refused_and_not_cut_to_8_bits(data):
-    for name in ("pngsuite/valid/basn2c16.png", "misc/rgb16.tiff", "misc/rgb16_planar.tiff"):
-        with pytest.raises(files.FileError, match="8 bits"):
-            files.read_picture(data / "formats" / name)
+def test_every_output_of_a_transparent_picture(folder):
+    alpha = np.where(np.arange(90) < 20, 0, 255).astype(np.uint8) * np.ones((60, 1), np.uint8)
+    iio.imwrite("clear.png", np.dstack([IMAGE, alpha]))
+    outputs = "-o out.png --labels labels.png --regions table.csv --overlay lines.webp"
+    assert main(["segment", "clear.png", "--n-regions", "5", *outputs.split()]) == 0
+    expected = pymsocl.segment(IMAGE, mask=alpha > 0, n_regions=5)
+    assert np.array_equal(read("labels.png"), expected.labels)
+    assert np.array_equal(read("out.png"), np.dstack([expected.mean_image(), alpha]))
+    assert np.array_equal(read("lines.webp"), np.dstack([expected.overlay(), alpha]))
+    table = np.genfromtxt("table.csv", delimiter=",", names=True, deletechars="")
+    assert table.dtype.names == tuple(expected.regions)
+    assert all(np.array_equal(table[name], column) for name, column in expected.regions.items())
+
+
+@pytest.mark.parametrize("suffix", writing.PICTURE_FORMATS)
+@pytest.mark.parametrize(("dtype", "bands"), [("u1", 1), ("u2", 3), ("f4", 1), ("i2", 6), ("u1", 2)])
+def test_a_tiff_keeps_values_and_nodata_and_any_format_shows_them(suffix, dtype, bands):
+    image = patchwork((40, 50), bands)[0].squeeze().astype(dtype) + 1
+    image[:9] = 0
+    layout = {"photometric": "minisblack", "planarconfig": "contig" if bands > 1 else None}
+    tifffile.imwrite("scene.tif", image, extratags=[(42113, "s", 0, "0")], **layout)
+    assert main(["segment", "scene.tif", "-o", f"out{suffix}"]) == 0
+    expected, found = pymsocl.segment(image, mask=image.reshape(40, 50, -1)[..., 0] > 0), pymsocl.read_image(f"out{suffix}")
+    assert found.shape[:2] == (40, 50)
+    assert np.ma.getmaskarray(found)[:9].all() == (suffix not in writing.WITHOUT_ALPHA)
+    if suffix in writing.TIFF:
+        assert found.dtype == image.dtype
+        assert np.array_equal(found.data, expected.mean_image())
+
+
+def test_smooth_writes_what_python_gives():
+    mask = np.indices((60, 90))[0] > 9
+    iio.imwrite("mask.png", mask.astype(np.uint8))
+    options = "--sampling dense --mask mask.png --value-range 0 200 --color-space lab"
+    assert main(["smooth", "in.png", "-o", "out.png", *options.split()]) == 0
+    expected = pymsocl.smooth(IMAGE, sampling="dense", mask=mask, value_range=(0, 200), color_space="lab")
+    assert np.array_equal(read("out.png"), np.dstack([expected, 255 * mask]))
+
+
+def test_a_batch_carries_on_past_bad_files(folder, capsys):
+    iio.imwrite("other.tif", IMAGE[::-1])
+    iio.imwrite("tiny.png", IMAGE[:1, :1])
+    (folder / "empty.jpg").touch()
+    inputs = "empty.jpg in.png missing.png tiny.png other.tif in.png"
+    assert main(f"segment {inputs} -o out/deep --labels out/ --n-regions 4".split()) == 1
+    said = capsys.readouterr()
+    assert said.out.splitlines()[-1] == "2 of 5 files done, 3 failed"
+    for line, name in zip(said.err.splitlines(), ("empty.jpg", "missing.png", "tiny.png"), strict=True):
+        assert name in line
+    written = {path.name for path in (folder / "out").rglob("*.*")}
+    assert written == {"in.png", "other.tif", "in-labels.tif", "other-labels.tif"}
+    expected = pymsocl.segment(IMAGE[::-1], n_regions=4)
+    assert np.array_equal(read("out/other-labels.tif"), expected.labels)
+
+
+def test_a_batch_reads_the_next_file_during_the_work(monkeypatch):
+    iio.imwrite("next.png", IMAGE)
+    next_is_read, read_file, segment = threading.Event(), batch.read_with_nodata, pymsocl.segment
+
+    def read_and_tell(path, frame):
+        if path.name == "next.png":
+            next_is_read.set()
+        return read_file(path, frame)
+
+    monkeypatch.setattr(batch, "read_with_nodata", read_and_tell)
+    monkeypatch.setattr(pymsocl, "segment", lambda *a, **k: next_is_read.wait(30) and segment(*a, **k))
+    assert main(["segment", "in.png", "next.png", "-o", "out/"]) == 0
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_batch_shows_progress_only_on_a_terminal(monkeypatch, capsys, terminal):
+    iio.imwrite("next.png", IMAGE)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    assert main(["smooth", "in.png", "next.png", "-o", "out/"]) == 0
+    assert ("/2" in capsys.readouterr().err) == terminal
+
+
+def test_labels_past_16_bits_fit_a_tiff_and_are_refused_for_a_png(folder, capsys):
+    iio.imwrite("board.png", checkerboard(260, 260))
+    command = "segment board.png --min-size 0 -o out.png --labels".split()
+    assert main([*command, "labels.png"]) == 1
+    assert "cannot hold 67600 labels" in capsys.readouterr().err
+    assert not {"labels.png", "out.png"} & {path.name for path in folder.iterdir()}
+    assert main([*command, "labels.tif"]) == 0
+    assert np.array_equal(read("labels.tif").ravel(), np.arange(1, 67601))
+
+
+def test_a_full_disk_leaves_the_old_outputs(folder, capsys, monkeypatch):
+    (folder / "out.png").write_text("old")
+    write, calls = Path.write_bytes, itertools.count()
+
+    def fill_up(path, content):
+        write(path, content[:9])
+        if next(calls):
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    assert main(["segment", "in.png", "-o", "out.png", "--labels", "l.tif"]) == 1
+    assert "cannot write l.tif: No space left" in capsys.readouterr().err
+    assert {path.name for path in folder.iterdir()} == {"in.png", "out.png"}
+    assert (folder / "out.png").read_text() == "old"
+
+
+def test_a_closed_pipe_gives_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "pymsocl", "segment", "in.png", "-o", "out.png"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 def test_devices_lists_each_by_its_name(capsys):

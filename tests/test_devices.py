@@ -9,7 +9,8 @@ from pymsocl import opencl_program, selection, trial
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.cli import main
 from pymsocl.device import CPU
-from pymsocl.pipeline import label_volume
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
@@ -131,7 +132,7 @@ def test_a_kernel_that_allows_only_small_groups_is_built_again_for_them(opencl, 
     assert shape.team == 32
     backends = backend_opencl.OpenCLBackend(device, 3, Stopwatch(), shape), CpuBackend(1)
     settings = resolve_settings(volume.shape[:3])
-    labels = (label_volume(each, volume, settings, 1, Stopwatch())[0] for each in backends)
+    labels = (label_volume(Run(each, Volume.of(volume), settings, 1, Stopwatch()))[0] for each in backends)
     assert np.array_equal(*labels)
 
 

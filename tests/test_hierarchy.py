@@ -10,7 +10,8 @@ from scipy import ndimage
 
 import pymsocl
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.pipeline import rank_volume
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, rank_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 
@@ -128,7 +129,7 @@ def test_an_enlarged_image_has_the_same_cut():
 
 def ranked(backend, volume, threads=1, **options):
     settings = resolve_settings(volume.shape[:3], **options)
-    return rank_volume(backend, volume, settings, threads, Stopwatch())
+    return rank_volume(Run(backend, Volume.of(volume), settings, threads, Stopwatch()))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from stage import Stage
 import pymsocl
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.halo import with_halo
-from pymsocl.pipeline import label_volume
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume
 from pymsocl.settings import PRESETS, resolve_settings
 from pymsocl.timing import Stopwatch
 
@@ -35,7 +36,7 @@ OPTIONS = [
 
 def labels_from(backend, volume, threads, options):
     settings = resolve_settings(volume.shape[:3], **options)
-    return label_volume(backend, volume, settings, threads, Stopwatch())[0]
+    return label_volume(Run(backend, Volume.of(volume), settings, threads, Stopwatch()))[0]
 
 
 @pytest.mark.parametrize("name", VOLUMES)

@@ -12,9 +12,10 @@ def positions_in_lattice(make_backend, seed):
     """The (y, x) that each sample came from, as the pixels' bands are their coordinates."""
     volume = np.zeros((1, 243, 251, 6), np.uint8)
     volume[0, ..., 0], volume[0, ..., 1] = np.indices((243, 251))
-    stage = Stage(make_backend, volume, spatial_bandwidth=17, range_bandwidth=32)
+    stage = Stage(make_backend, volume, spatial_bandwidth=17, range_bandwidth=64)
     assert stage.layout.stride == (1, 2, 2)
-    return stage.features(make_lattice(stage.backend, stage.pixels, stage.layout, seed))[0, ..., :2]
+    lattice = make_lattice(stage.backend, stage.pixels, stage.layout, seed)
+    return stage.features(lattice)[0, ..., :2] - stage.colour_map.floor
 
 
 def test_the_lattice_has_one_pixel_of_each_box_at_an_even_chance(make_backend):

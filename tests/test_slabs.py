@@ -6,7 +6,8 @@ from scenes import patchwork
 
 from pymsocl import DeviceError
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.pipeline import label_volume, plan, rank_volume
+from pymsocl.images import Volume
+from pymsocl.pipeline import Run, label_volume, plan, rank_volume
 from pymsocl.settings import resolve_settings
 from pymsocl.storage import plan_cuts
 from pymsocl.timing import Stopwatch
@@ -48,20 +49,20 @@ def test_slabs_give_the_labels_of_one_buffer(make_backend, volume, options):
     max_bytes = volume[..., 0].size * max(2 * bands, 4) // 3
     assert len(plan_cuts(plan(volume.shape[:3], bands, settings)[1], max_bytes)) > 3
     backends = limit_buffers(make_backend(bands), max_bytes), CpuBackend(1)
-    labels = (label_volume(each, volume, settings, 2, Stopwatch())[0] for each in backends)
+    labels = (label_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch()))[0] for each in backends)
     assert np.array_equal(*labels)
-    trees = (rank_volume(each, volume, settings, 2, Stopwatch()) for each in backends)
+    trees = (rank_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch())) for each in backends)
     assert all(np.array_equal(*pair) for pair in zip(*trees, strict=True))
 
 
 def test_short_launches_give_the_labels_of_long_ones(monkeypatch):
     volume = patchwork((150, 211), noise=6)
     settings = resolve_settings(volume.shape[:3], spatial_bandwidth=14)
-    expected = label_volume(CpuBackend(2), volume, settings, 2, Stopwatch())[0]
+    expected = label_volume(Run(CpuBackend(2), Volume.of(volume), settings, 2, Stopwatch()))[0]
     monkeypatch.setattr("pymsocl.backend_cpu.LAUNCH_WORK_PER_THREAD", 1)
     monkeypatch.setattr(CpuBackend, "max_task_work", 1)
     assert np.array_equal(
-        label_volume(CpuBackend(2), volume, settings, 2, Stopwatch())[0], expected
+        label_volume(Run(CpuBackend(2), Volume.of(volume), settings, 2, Stopwatch()))[0], expected
     )
 
 
@@ -69,7 +70,7 @@ def test_a_buffer_too_small_for_one_kernel_is_refused_at_once():
     volume = patchwork((100, 100))
     settings = resolve_settings(volume.shape[:3], preset="paper-quality", spatial_bandwidth=20)
     with pytest.raises(DeviceError, match="of 50000 bytes, cannot hold"):
-        label_volume(limit_buffers(CpuBackend(1), 50_000), volume, settings, 1, Stopwatch())
+        label_volume(Run(limit_buffers(CpuBackend(1), 50_000), Volume.of(volume), settings, 1, Stopwatch()))
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -81,6 +82,6 @@ def test_any_limit_gives_the_same_labels(seed):
     grid, limited = plan(volume.shape[:3], 3, settings)[1].pixels, CpuBackend(2)
     limited.max_buffer_bytes = int(6 * grid.pitch * (grid.cell[1] + rng.integers(120, 300)))
     labels = (
-        label_volume(b, volume, settings, 2, Stopwatch())[0] for b in (limited, CpuBackend(1))
+        label_volume(Run(b, Volume.of(volume), settings, 2, Stopwatch()))[0] for b in (limited, CpuBackend(1))
     )
     assert np.array_equal(*labels)

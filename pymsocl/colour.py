@@ -1,0 +1,126 @@
+"""The map from an image's values to features, and back.
+
+A value becomes a level, which is a 255th of the value range. Levels become (Y/2, Cb, Cr), (L/2, a,
+b) or stay raw, and those become features: integers of 15 bits that resolve the range bandwidth.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymsocl import lab
+from pymsocl.backend import Floats, Ints
+from pymsocl.settings import FULL_RANGE, Settings
+
+UNITS_PER_BANDWIDTH = 64
+MAX_UNITS_PER_BANDWIDTH = 1024
+"""Over all bands together, as the bounds in cl/seeking.h need."""
+MAX_UNITS_PER_LEVEL = 128
+VISIBLE_UNITS_PER_LEVEL = 8
+MAX_FEATURE = 2**15 - 1
+MAX_HEADROOM = 8 * 255
+WEIGHT_ONE = 1 << 15
+
+LUMA_WEIGHT = 0.5
+LUMA = np.array([0.299, 0.587, 0.114])
+YCBCR = np.array([LUMA_WEIGHT * LUMA, ([0, 0, 1] - LUMA) / 1.772, ([1, 0, 0] - LUMA) / 1.402])
+
+
+class Opponents(NamedTuple):
+    planes: Floats
+    """Brightness, and then any number of chromas, in levels."""
+    chroma_weight: float
+    """Of each chroma's square, so that all together count about as Cb and Cr do."""
+
+
+@dataclass(frozen=True)
+class ColourMap:
+    space: str
+    lows: NDArray[np.float64]
+    spans: NDArray[np.float64]
+    """Each band's value range."""
+    units_per_level: float
+    range2: float
+    """The squared range bandwidth, in units."""
+
+    @cached_property
+    def headroom(self) -> int:
+        """Levels that features hold below and above the value range. Beyond, values are clipped."""
+        spare = (MAX_FEATURE - 2) / self.units_per_level - FULL_RANGE
+        return 0 if self.space == "lab" else int(min(spare / 2, MAX_HEADROOM))
+
+    @cached_property
+    def floor(self) -> int:
+        """Added to every feature, to keep those below the value range positive."""
+        return math.ceil(self.headroom * self.units_per_level)
+
+    @cached_property
+    def transform(self) -> Ints:
+        """As cl/colour.h takes it."""
+        # Rounding the running sums keeps each row's total: grey is the same in 1 band and in 3.
+        totals = self._matrix.cumsum(axis=1).round(12) * (self.units_per_level * WEIGHT_ONE)
+        weights = np.diff(np.rint(totals), axis=1, prepend=0)
+        lowest = np.minimum(weights, 0).sum(axis=1) * FULL_RANGE
+        offsets = (self.floor - np.floor(lowest / WEIGHT_ONE)) * WEIGHT_ONE + WEIGHT_ONE // 2
+        return np.column_stack([weights, offsets]).astype(np.int32)
+
+    @cached_property
+    def _matrix(self) -> NDArray[np.float64]:
+        bands = len(self.lows)
+        if bands == 3 and self.space == "ycbcr":
+            return YCBCR
+        matrix = np.eye(3) if bands == 3 else np.tile([1.0, 0, 0], (bands, 1))
+        matrix[0] *= 1 if self.space == "raw" else LUMA_WEIGHT
+        return matrix
+
+    def _transformed_levels(self, features: NDArray[Any], dtype: type[np.floating]) -> Any:
+        planes = features.astype(dtype, order="C")
+        planes -= (self.transform[:, -1] // WEIGHT_ONE).reshape(-1, *[1] * (planes.ndim - 1))
+        planes *= 1 / self.units_per_level
+        return planes
+
+    def opponents(self, features: NDArray[Any]) -> Opponents:
+        """Of features that have their bands first."""
+        planes = self._transformed_levels(features, np.float32)
+        if self.space != "raw":
+            planes[0] /= LUMA_WEIGHT
+            planes[1:] -= lab.NEUTRAL if self.space == "lab" else 0
+            return Opponents(planes, 1)
+        mean = sum(planes[1:], planes[0]) / len(planes)
+        return Opponents(np.stack([mean, *(planes - mean) * math.sqrt(0.5)]), 2 / len(planes))
+
+    def values(self, features: NDArray[Any], dtype: type[np.floating]) -> list[NDArray[Any]]:
+        """Each band in the image's units, of features that have their bands first."""
+        planes = list(self._transformed_levels(features, dtype))
+        if self.space == "ycbcr" and len(planes) == 3:
+            luma, blue, red = planes[0] / LUMA_WEIGHT, planes[1] * 1.772, planes[2] * 1.402
+            of_red, of_green, of_blue = LUMA.tolist()
+            green = red * (-of_red / of_green) - blue * (of_blue / of_green)
+            planes = [luma + red, luma + green, luma + blue]
+        elif self.space != "raw":
+            planes[0] /= LUMA_WEIGHT
+            planes = lab.to_srgb(planes) if self.space == "lab" else planes
+        scales = zip(planes, self.lows.tolist(), (self.spans / FULL_RANGE).tolist(), strict=True)
+        return [plane * unit + low for plane, low, unit in scales]
+
+
+def colour_map(bands: int, settings: Settings, *, to_show: bool = False) -> ColourMap:
+    """With `to_show`, features stay fine enough to make a picture of, whatever the bandwidth."""
+    space, levels = settings.color_space, settings.range_levels
+    if space == "auto":
+        space = "ycbcr" if bands in (1, 3) else "raw"
+    # A raw distance is the root mean square over the bands.
+    spread = math.sqrt(bands) if space == "raw" else 1
+    units_per_level = min(UNITS_PER_BANDWIDTH / levels, MAX_UNITS_PER_LEVEL)
+    if to_show:
+        levels = min(levels, 2 * FULL_RANGE)
+        finest = MAX_UNITS_PER_BANDWIDTH / (levels * spread)
+        units_per_level = max(units_per_level, min(VISIBLE_UNITS_PER_LEVEL, finest))
+    # Under a quarter of a unit, only equal colours are in range, whatever the bandwidth.
+    bandwidth_units = max(levels * units_per_level * spread, 0.25)
+    lows, highs = np.broadcast_to(settings.value_range, (bands, 2)).T.astype(np.float64)
+    return ColourMap(space, lows, highs - lows, max(units_per_level, 1e-9), bandwidth_units**2)
