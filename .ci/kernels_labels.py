@@ -10,9 +10,9 @@ import numpy as np
 
 from pymsocl import backend_opencl, merging, opencl_program
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.reading import read_image
 from pymsocl.images import Volume
 from pymsocl.pipeline import Run, label_volume, rank_volume
+from pymsocl.reading import read_image
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 from pymsocl.trial import time_steps

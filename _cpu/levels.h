@@ -3,21 +3,23 @@
    then give exactly the features of cl/colour.h. */
 
 #define CODE_BITS 8
-#define NO_CODE (-(1 << 30)) /* for NaN and infinity */
+#define NO_CODE (-(1 << 30)) /* for a sample that leaves its pixel out, such as NaN */
 #define CODES_AT_ONCE 3072
 
 typedef struct {
-    int channels; /* the bands, and then any that are ignored */
+    int channels;        /* the bands, and then any that are ignored */
     int lowest, highest; /* codes */
+    int clips;           /* whether a pixel beyond them is clipped, or left out */
 } Reading;
 
 INLINE int code_of(const double sample, const double low, const double gain,
                    const Reading reading) {
     double code = (sample - low) * gain - reading.lowest + 0.5;
     const double last = reading.highest - reading.lowest;
+    const bool kept = (sample - sample == 0) & (reading.clips | ((code > 0) & (code < last + 1)));
     code = code > 0 ? code : 0;
     code = code < last ? code : last;
-    return (int)(sample - sample == 0 ? code : NO_CODE) + reading.lowest;
+    return (int)(kept ? code : NO_CODE) + reading.lowest;
 }
 
 /* From sRGB to L (up to 255), a and b (around 128). `tables` is as pymsocl/lab.py makes it. */

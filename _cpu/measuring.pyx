@@ -124,7 +124,8 @@ def sum_places(const int[:, ::1] labels, int64_t height, int64_t regions, int th
     in place of a fourth axis, its size."""
     cdef int64_t part, row, rows = labels.shape[0]
     cdef int parts = count_parts(labels, regions)
-    cdef int64_t[:, :, :, ::1] tables = np.tile(np.int64([0, 2**31, -1]), (parts, regions + 1, 4, 1))
+    start = np.array([0, 2**31, -1], np.int64)
+    cdef int64_t[:, :, :, ::1] tables = np.tile(start, (parts, regions + 1, 4, 1))
     cdef int[:, ::1] ends = np.empty((parts, labels.shape[1]), np.int32)
     for part in prange(parts, nogil=True, num_threads=min(threads, parts), schedule="dynamic"):
         for row in range(rows * part // parts, rows * (part + 1) // parts):

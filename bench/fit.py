@@ -38,7 +38,9 @@ def prepare(example: Example, factor: int) -> Case:
     """The leaves, and the pixels that each has in each segment of each person."""
     image = enlarged(example.image, factor)
     settings = resolve_settings(image.shape[:2])
-    labels, leaves = find_leaves(Run(CpuBackend(2), Volume.of(image[None]), settings, 2, Stopwatch()))
+    labels, leaves = find_leaves(
+        Run(CpuBackend(2), Volume.of(image[None]), settings, 2, Stopwatch())
+    )
     count, overlaps = len(leaves.sizes), []
     for truth in example.segmentations:
         width = int(truth.max()) + 1

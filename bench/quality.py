@@ -53,7 +53,9 @@ def broken_marks(image: Image, count: int, rng: np.random.Generator) -> tuple[in
 def regions_and_error(image: Image, settings: Settings) -> tuple[int, float]:
     """The error is the root mean square, in levels, of each pixel against its region's mean."""
     threads = resolve_threads(None, image.size)
-    labels, count = label_volume(Run(CpuBackend(threads), Volume.of(image[None]), settings, threads, Stopwatch()))
+    labels, count = label_volume(
+        Run(CpuBackend(threads), Volume.of(image[None]), settings, threads, Stopwatch())
+    )
     labels = labels.ravel().astype(np.intp)
     sizes = np.bincount(labels)[1:]
     explained = sum(

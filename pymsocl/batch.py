@@ -52,7 +52,7 @@ Work = Callable[[Picture, dict[str, Any]], Made]
 
 def last_axis_is_bands(image: NDArray[Any] | None) -> dict[str, Any]:
     """A file says which axis has its bands, however many they are."""
-    return {"channel_axis": -1} if np.ndim(image) == 3 else {}
+    return {"channel_axis": -1} if image is not None and image.ndim == 3 else {}
 
 
 def segment_picture(picture: Picture, options: dict[str, Any]) -> Made:
@@ -66,7 +66,10 @@ def segment_picture(picture: Picture, options: dict[str, Any]) -> Made:
             return writing.encode_table(result.regions)
         if kind == "overlay":
             return writing.encode_picture(suffix, result.overlay(), hidden)
-        shown = {"nodata": picture.nodata, "value_range": result.settings.value_range}
+        shown: dict[str, Any] = {
+            "nodata": picture.nodata,
+            "value_range": result.settings.value_range,
+        }
         return writing.encode_picture(suffix, result.mean_image(), hidden, **shown)
 
     return Made(describe(result), encode)
@@ -90,7 +93,9 @@ def run(arguments: argparse.Namespace, options: dict[str, Any], work: Work) -> i
     _check_options(options)
     targets = _plan(arguments)
     if arguments.mask:
-        options["mask"] = np.atleast_3d(np.ma.filled(pymsocl.read_image(arguments.mask), 0)).any(axis=2)
+        options["mask"] = np.atleast_3d(np.ma.filled(pymsocl.read_image(arguments.mask), 0)).any(
+            axis=2
+        )
     outcomes = _overlapped(targets, arguments.frame, lambda picture: work(picture, options))
     if len(targets) == 1:
         options["progress"] = sys.stderr.isatty() and options.get("sampling") == "dense"
@@ -101,7 +106,9 @@ def run(arguments: argparse.Namespace, options: dict[str, Any], work: Work) -> i
     from tqdm import tqdm
 
     failures = 0
-    for source, outcome in tqdm(outcomes, total=len(targets), unit="file", disable=None, leave=False):
+    for source, outcome in tqdm(
+        outcomes, total=len(targets), unit="file", disable=None, leave=False
+    ):
         with tqdm.external_write_mode():
             try:
                 print(f"{printable(source)}: {outcome.result()}", flush=True)
@@ -137,7 +144,9 @@ def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
     for kind, name in asked.items():
         path, (suffixes, ending) = Path(name), OUTPUTS[kind]
         named_as_file = path.suffix.lower() in (*suffixes, *writing.PICTURE_FORMATS)
-        if name.endswith(("/", os.sep)) or (not named_as_file and (path.is_dir() or len(targets) > 1)):
+        if name.endswith(("/", os.sep)) or (
+            not named_as_file and (path.is_dir() or len(targets) > 1)
+        ):
             folders.add(path)
         elif len(targets) > 1:
             raise ValueError(f"{len(targets)} inputs cannot all go to {name}; name a folder: out/")
@@ -145,7 +154,9 @@ def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
             # Only a TIFF holds all that a TIFF may.
             own = ".tif" if kind == "output" and source.suffix.lower() in writing.TIFF else ending
             outputs[kind] = path / (source.stem + own) if path in folders else path
-    paths = [(path, OUTPUTS[kind].suffixes) for each in targets.values() for kind, path in each.items()]
+    paths = [
+        (path, OUTPUTS[kind].suffixes) for each in targets.values() for kind, path in each.items()
+    ]
     writing.check_targets([*targets, *filter(None, [arguments.mask])], paths, folders)
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)

@@ -88,7 +88,9 @@ def make_parser() -> Parser:
         )
     for command in (segment, smooth, compare, example):
         for name, (kind, metavar, meaning) in OPTIONS.items():
-            pairs: dict[str, Any] = {"nargs": 2, "action": "append"} if name == "value_range" else {}
+            pairs: dict[str, Any] = (
+                {"nargs": 2, "action": "append"} if name == "value_range" else {}
+            )
             if command is not smooth or name not in FOR_REGIONS_ONLY:
                 flag = "--" + name.replace("_", "-")
                 command.add_argument(flag, type=kind, metavar=metavar, help=meaning, **pairs)

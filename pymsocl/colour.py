@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 
 from pymsocl import lab
 from pymsocl.backend import Floats, Ints
-from pymsocl.settings import FULL_RANGE, Settings
+from pymsocl.settings import FULL_RANGE, MAX_HEADROOM, Settings
 
 UNITS_PER_BANDWIDTH = 64
 MAX_UNITS_PER_BANDWIDTH = 1024
 """Over all bands together, as the bounds in cl/seeking.h need."""
 MAX_UNITS_PER_LEVEL = 128
 VISIBLE_UNITS_PER_LEVEL = 8
-MAX_FEATURE = 2**15 - 1
-MAX_HEADROOM = 8 * 255
+MAX_FEATURE = 2**15 - 3
 WEIGHT_ONE = 1 << 15
 
 LUMA_WEIGHT = 0.5
@@ -46,17 +45,16 @@ class ColourMap:
     units_per_level: float
     range2: float
     """The squared range bandwidth, in units."""
-
-    @cached_property
-    def headroom(self) -> int:
-        """Levels that features hold below and above the value range. Beyond, values are clipped."""
-        spare = (MAX_FEATURE - 2) / self.units_per_level - FULL_RANGE
-        return 0 if self.space == "lab" else int(min(spare / 2, MAX_HEADROOM))
+    below: int
+    above: int
+    """Levels that features hold outside the value range."""
+    clips: bool
+    """Whether a pixel beyond them is clipped, or left out."""
 
     @cached_property
     def floor(self) -> int:
         """Added to every feature, to keep those below the value range positive."""
-        return math.ceil(self.headroom * self.units_per_level)
+        return math.ceil(self.below * self.units_per_level)
 
     @cached_property
     def transform(self) -> Ints:
@@ -109,18 +107,26 @@ class ColourMap:
 
 
 def colour_map(bands: int, settings: Settings, *, to_show: bool = False) -> ColourMap:
-    """With `to_show`, features stay fine enough to make a picture of, whatever the bandwidth."""
+    """With `to_show`, features will become a picture. So they stay fine whatever the bandwidth,
+    and a pixel that they cannot hold keeps its value."""
     space, levels = settings.color_space, settings.range_levels
     if space == "auto":
         space = "ycbcr" if bands in (1, 3) else "raw"
     # A raw distance is the root mean square over the bands.
     spread = math.sqrt(bands) if space == "raw" else 1
-    units_per_level = min(UNITS_PER_BANDWIDTH / levels, MAX_UNITS_PER_LEVEL)
+    below, above = (0, 0) if space == "lab" else settings.overshoot
+    held = below + FULL_RANGE + above
+    units_per_level = UNITS_PER_BANDWIDTH / levels
     if to_show:
         levels = min(levels, 2 * FULL_RANGE)
         finest = MAX_UNITS_PER_BANDWIDTH / (levels * spread)
         units_per_level = max(units_per_level, min(VISIBLE_UNITS_PER_LEVEL, finest))
+    units_per_level = min(units_per_level, MAX_UNITS_PER_LEVEL, MAX_FEATURE / held)
+    spare = 0 if space == "lab" else int((MAX_FEATURE / units_per_level - held) / 2)
+    below, above = (min(side + spare, MAX_HEADROOM) for side in (below, above))
     # Under a quarter of a unit, only equal colours are in range, whatever the bandwidth.
     bandwidth_units = max(levels * units_per_level * spread, 0.25)
     lows, highs = np.broadcast_to(settings.value_range, (bands, 2)).T.astype(np.float64)
-    return ColourMap(space, lows, highs - lows, max(units_per_level, 1e-9), bandwidth_units**2)
+    return ColourMap(
+        space, lows, highs - lows, units_per_level, bandwidth_units**2, below, above, not to_show
+    )

@@ -76,7 +76,7 @@ def _weighted_blur(sums: Floats, passes: int) -> Floats:
             lines[1:] += before[:-1]
             lines[:-1] += before[1:]
         sums = lines.swapaxes(0, axis)
-    return np.divide(sums[1:], np.maximum(sums[0], 1), order="C")
+    return np.ascontiguousarray(sums[1:] / np.maximum(sums[0], 1))
 
 
 def _along(surroundings: Floats, axis: int, chroma_weight: float) -> Floats:

@@ -33,8 +33,8 @@ def seek_densely(
     lattice = replace(grid, shape=in_samples(grid.shape, stride), bandwidth=bandwidth)
     if (window := window_samples(lattice)) > MAX_WINDOW:
         raise ValueError(
-            f"sampling='dense' under preset={settings.preset!r} would visit {window} pixels in every"
-            f" step, and the limit is {MAX_WINDOW}; use preset='quality' or a smaller"
+            f"sampling='dense' under preset={settings.preset!r} would visit {window} pixels in"
+            f" every step, and the limit is {MAX_WINDOW}; use preset='quality' or a smaller"
             " spatial_bandwidth"
         )
 
@@ -78,5 +78,7 @@ def cluster_modes(modes: NDArray[np.int16], grid: Grid) -> tuple[Ints, Ints]:
     width = max(round(math.sqrt(grid.range2 / grid.bands) / BINS_PER_BANDWIDTH), 1)
     shift = width.bit_length() - 1
     labels, bins = number_bins(modes, shift)
-    colours = np.pad((bins.astype(np.int32) << shift) + (1 << shift) // 2, ((1, 0), (0, 0)))
-    return labels.reshape(grid.shape[:AXES]), colours
+    # The bins' centres would be evenly spaced, so all along a slope would join in one round.
+    corners = bins.astype(np.int32)
+    offsets = (corners * corners % 251 * 97 % 251 + 125 << shift) // 502
+    return labels.reshape(grid.shape[:AXES]), np.pad((corners << shift) + offsets, ((1, 0), (0, 0)))

@@ -51,14 +51,19 @@ def _read_on_host(host: CpuBackend, volume: Volume, colours: ColourMap, slab: Sl
     held = slice(grid.held_rows.start, grid.held_rows.stop)
     scales = np.zeros((2, channels))
     scales[:, : volume.bands] = colours.lows, FULL_RANGE * CODES_PER_LEVEL / colours.spans
-    limits = (-colours.headroom, int(FULL_RANGE) + colours.headroom)
+    limits = (-colours.below, int(FULL_RANGE) + colours.above)
     absent = np.empty(len(grid.held_rows), np.int32)
     host.run(
         "read_features",
         len(absent),
-        *(grid.packed, pack((channels, *(level * CODES_PER_LEVEL for level in limits)))),
+        *(
+            grid.packed,
+            pack((channels, *(level * CODES_PER_LEVEL for level in limits), colours.clips)),
+        ),
         volume.samples.reshape(grid.rows, -1)[held].ravel(),
-        None if volume.mask is None else volume.mask.reshape(grid.rows, -1)[held].view("u1").ravel(),
+        None
+        if volume.mask is None
+        else volume.mask.reshape(grid.rows, -1)[held].view("u1").ravel(),
         *(scales, lab.tables() if colours.space == "lab" else None, colours.transform.ravel()),
         *(slab.features, slab.labels, absent),
         work=grid.pitch * channels,

@@ -112,13 +112,15 @@ def pil_mode(picture: Any) -> str:
     """The mode that has a PIL image's colours as grey or RGB, and its transparency as alpha."""
     if picture.mode[0] in "IF":
         return str(picture.mode)
-    return PIL_MODES.get(picture.mode, "RGB") + "A" * picture.has_transparency_data
+    return PIL_MODES.get(picture.mode, "RGB") + ("A" if picture.has_transparency_data else "")
 
 
 def _as_array(image: Any) -> tuple[NDArray[Any], bool]:
     """And whether its last channel is known to be alpha."""
     if isinstance(image, str | bytes | os.PathLike):
-        raise TypeError(f"the image must be an array, not {image!r}; pymsocl.read_image reads files")
+        raise TypeError(
+            f"the image must be an array, not {image!r}; pymsocl.read_image reads files"
+        )
     pillow, has_alpha = sys.modules.get("PIL.Image"), False
     if pillow and isinstance(image, pillow.Image):
         check_size(image.height, image.width)
@@ -170,7 +172,7 @@ def _working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def _contiguous(layers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     if layers.flags.c_contiguous or layers.shape[-1] > 4:
-        return np.require(layers, dtype, "CAE")
+        return np.require(np.asarray(layers), dtype, ["C", "A"])
     samples = np.empty(layers.shape, dtype)
     for band in range(layers.shape[-1]):  # NumPy copies slowly along a short axis
         samples[..., band] = layers[..., band]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from pymsocl.selection import Forecast, run_on
 from pymsocl.settings import COLOR_SPACES, one_of, resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
-from pymsocl.value_range import find_value_range
+from pymsocl.value_range import find_overshoot, find_value_range, sample_values
 
 T = TypeVar("T")
 
@@ -63,7 +64,9 @@ class Job:
         rest: dict[str, Any] = dict(options)
         self._request, self._used = rest.pop("device", "auto"), CPU
         self._progress = rest.pop("progress", False)
-        volume, self.form = take_image(image, rest.pop("mask", None), rest.pop("channel_axis", None))
+        volume, self.form = take_image(
+            image, rest.pop("mask", None), rest.pop("channel_axis", None)
+        )
         space = one_of("color_space", rest.pop("color_space", "auto"), COLOR_SPACES)
         self.volume = volume = volume if space == "raw" else without_opaque_band(volume)
         if space == "auto":
@@ -73,8 +76,9 @@ class Job:
                 f"color_space={space!r} needs grey or RGB, and the image has {volume.bands} bands;"
                 " use 'raw'"
             )
+        sampled = sample_values(volume)
         if rest.get("value_range") is None:
-            rest["value_range"] = find_value_range(volume)
+            rest["value_range"] = find_value_range(volume, sampled)
         self._threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
         self.settings = resolve_settings(
             volume.shape[1:],
@@ -88,6 +92,8 @@ class Job:
                 f"value_range has {len(self.settings.value_range)} pairs, and the image has"
                 f" {volume.bands} bands"
             )
+        overshoot = find_overshoot(sampled, self.settings.value_range)
+        self.settings = replace(self.settings, overshoot=overshoot)
 
     def run(self, stages: Callable[[Run], T]) -> T:
         def on(device: Device) -> T:
@@ -101,7 +107,9 @@ class Job:
 
     def segmentation(self, labels: Ints, n_regions: int) -> Segmentation:
         # Label 0 stands in for the mask from here on.
-        volume = self.volume._replace(samples=snapshot(self.volume.samples, self._threads), mask=None)
+        volume = self.volume._replace(
+            samples=snapshot(self.volume.samples, self._threads), mask=None
+        )
         described = self._used, self.settings, self._stopwatch.read()
         labels = np.asarray(labels[0], np.int32)
         return Segmentation(labels, n_regions, *described, volume, self.form, self._threads)

@@ -29,8 +29,8 @@ def tables() -> Ints:
 
 def to_srgb(planes: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """In levels; of L alone, or of L, a and b."""
-    lightness, a, b = (*planes, NEUTRAL, NEUTRAL)[:3]
-    middle = (np.asarray(lightness) * (100 / 255) + 16) / 116
+    a, b = planes[1:] or np.full(2, NEUTRAL)
+    middle = (planes[0] * (100 / 255) + 16) / 116
     roots = np.stack([middle + (a - NEUTRAL) / 500, middle, middle - (b - NEUTRAL) / 200])
     light = np.where(roots > KNEE, roots**3, 3 * KNEE**2 * (roots - 4 / 29))
     linear = np.tensordot(np.linalg.inv(RELATIVE_XYZ), light, 1).clip(0, 1)

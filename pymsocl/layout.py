@@ -89,7 +89,12 @@ def lay_out(
     return Layout(pixels, lattice, stride, block)
 
 
-def strides(shape: PerAxis, bandwidth: tuple[float, ...], per_bandwidth: float, least: int = MIN_LATTICE_SIDE) -> PerAxis:
+def strides(
+    shape: PerAxis,
+    bandwidth: tuple[float, ...],
+    per_bandwidth: float,
+    least: int = MIN_LATTICE_SIDE,
+) -> PerAxis:
     """Pixels per sample along each axis, for about so many samples in a bandwidth, and `least`
     along the longest side."""
     return tuple(

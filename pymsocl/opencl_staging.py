@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -54,7 +54,9 @@ class Stage:
     def _locked(self) -> NDArray[np.uint8]:
         memory = cl.Buffer(self._context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
         queue, access = cl.CommandQueue(self._context), cl.map_flags.READ | cl.map_flags.WRITE
-        return cl.enqueue_map_buffer(queue, memory, access, 0, (STAGE_BYTES,), np.uint8)[0]
+        return cl.enqueue_map_buffer(
+            queue, memory, cast(cl.map_flags, access), 0, (STAGE_BYTES,), np.dtype(np.uint8)
+        )[0]
 
 
 stage_of = functools.cache(Stage)

@@ -22,7 +22,7 @@ def in_type(values: NDArray[np.floating], dtype: np.dtype[Any]) -> NDArray[Any]:
     limits = np.iinfo(dtype)
     # The largest integers of 64 bits round up out of their range as floats.
     highest = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
-    rounded = np.rint(values)
+    rounded: NDArray[np.floating] = np.rint(values)
     return rounded.clip(limits.min, highest, out=rounded).astype(dtype)
 
 
@@ -33,7 +33,10 @@ def paint(labels: Ints, palette: NDArray[Any], volume: Volume, threads: int) -> 
     """
     picture = np.empty_like(volume.samples)
     rows = picture.shape[0] * picture.shape[1]
-    source, target = (each.view(np.uint8).reshape(rows, picture.shape[2], -1) for each in (volume.samples, picture))
+    source, target = (
+        each.view(np.uint8).reshape(rows, picture.shape[2], -1)
+        for each in (volume.samples, picture)
+    )
     colours = np.ascontiguousarray(palette).view(np.uint8)
     painting.paint(labels.reshape(rows, -1), colours, source, target, threads)
     return picture
@@ -44,7 +47,9 @@ def colours_of_features(
 ) -> NDArray[Any]:
     """The samples with the colours of (row, band, x) features, where these are not absent."""
     picture, dtype = np.empty_like(volume.samples), volume.samples.dtype
-    source, target = (each.reshape(len(features), *each.shape[2:]) for each in (volume.samples, picture))
+    source, target = (
+        each.reshape(len(features), *each.shape[2:]) for each in (volume.samples, picture)
+    )
     step = max(VALUES_AT_ONCE // target[0].size, 1)
 
     def convert(first: int) -> None:

@@ -76,7 +76,9 @@ def read_with_nodata(
     swap, down, across = UPRIGHT.get(orientation, (False, 1, 1))
     layers = (layers.swapaxes(0, 1) if swap else layers)[::down, ::across]
     hidden = layers[..., -1] == 0 if has_alpha else np.False_
-    bands = np.require(layers[..., : layers.shape[-1] - has_alpha], layers.dtype.newbyteorder("="), "CW")
+    bands = np.require(
+        layers[..., : layers.shape[-1] - has_alpha], layers.dtype.newbyteorder("="), ["C", "W"]
+    )
     if nodata is not None or bands.dtype.kind == "f":
         hidden = hidden | _is_nodata(bands, nodata)
     image = bands[..., 0] if bands.shape[-1] == 1 else bands
@@ -116,14 +118,18 @@ def _decode_tiff(stream: BinaryIO, frame: int | None) -> Decoded:
     from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
     with tifffile.TiffFile(stream) as tiff:
-        stacks = [(each, _frames_and_layers(each)) for each in tiff.series if not each.keyframe.is_reduced]
+        stacks = [
+            (each, _frames_and_layers(each)) for each in tiff.series if not each.keyframe.is_reduced
+        ]
         frames = [(*stack, index) for stack in stacks for index in np.ndindex(stack[1][0])]
         _check_frame(frame, len(frames))
         series, (_, order), index = frames[frame or 0]
         page, nodata = series.keyframe, series.keyframe.tags.valueof("GDAL_NODATA")
         plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
         inverted = page.photometric == PHOTOMETRIC.MINISWHITE
-        if page.photometric != PHOTOMETRIC.PALETTE and not ((plain or inverted) and np.min(page.bitspersample) >= 8):
+        if page.photometric != PHOTOMETRIC.PALETTE and not (
+            (plain or inverted) and np.min(page.bitspersample) >= 8
+        ):
             return _decode_picture(stream, frame)
         shape = [series.shape[axis] for axis in order[len(index) :]]
         check_size(shape[0], shape[1], int(np.prod(shape[2:])))
@@ -132,7 +138,9 @@ def _decode_tiff(stream: BinaryIO, frame: int | None) -> Decoded:
         layers, orientation = layers.reshape(*shape[:2], -1), page.tags.valueof("Orientation", 1)
         nodata = None if nodata is None else float(nodata)
         if page.photometric == PHOTOMETRIC.PALETTE:
-            colours = (page.colormap.T >> 8).astype(np.uint8).take(layers[..., 0], axis=0)
+            colours = (
+                (np.asarray(page.colormap).T >> 8).astype(np.uint8).take(layers[..., 0], axis=0)
+            )
             return Decoded(np.dstack([colours, layers[..., 0] != nodata]), True, orientation)
     # As in GDAL, nodata outranks alpha: its writers often call a fourth band alpha unasked.
     alphas = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)

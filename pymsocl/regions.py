@@ -47,8 +47,15 @@ def renumber(labels: Ints, table: Ints, shape: PerAxis, threads: int) -> NDArray
 
 
 def connected_regions(
-    clusters: Ints, shape: PerAxis, region_of: Ints, colours: Ints, min_size: int, threads: int,
-    *, masked: bool = True, within2: float = 0,
+    clusters: Ints,
+    shape: PerAxis,
+    region_of: Ints,
+    colours: Ints,
+    min_size: int,
+    threads: int,
+    *,
+    masked: bool = True,
+    within2: float = 0,
 ) -> Regions:
     """Split the merged clusters into connected pieces, and join each piece that is too small to
     the neighbour nearest in colour. A piece's colour is the mean of its pixels' modes.

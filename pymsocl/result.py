@@ -60,7 +60,7 @@ class Segmentation:
             lines, widened = luma.swapaxes(0, axis), dilated.swapaxes(0, axis)
             np.maximum(widened[1:], lines[:-1], out=widened[1:])
             np.maximum(widened[:-1], lines[1:], out=widened[:-1])
-        return (dilated - luma) * (self.labels > 0)
+        return np.where(self.labels > 0, dilated - luma, 0)
 
     @cached_property
     def regions(self) -> Table:
@@ -112,7 +112,7 @@ class Segmentation:
         return iio.imwrite("<bytes>", picture, extension=".png", compress_level=1)
 
     def _step_within(self, side: int) -> int:
-        return math.ceil(max(self.labels.shape) / side)
+        return math.ceil(int(max(self.labels.shape)) / side)
 
     def _overlay(self, step: int, color: tuple[int, int, int]) -> NDArray[np.uint8]:
         """Of every `step`th pixel, so that lines stay one pixel wide."""

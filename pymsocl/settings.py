@@ -11,6 +11,8 @@ import numpy as np
 from pymsocl.procedure import PUBLISHED, TUNED, Procedure
 
 FULL_RANGE = 255.0
+MAX_HEADROOM = 8 * 255
+"""Levels beyond the value range at which values are clipped."""
 MIN_SPATIAL_SHARE_PIXELS = 2.0
 DEFAULT_MAX_ITER = 40
 MAX_ITER = 1000
@@ -56,6 +58,8 @@ class Settings:
     procedure: Procedure = field(repr=False)
     range_levels: float = field(repr=False)
     """The range bandwidth in 255ths of the value range."""
+    overshoot: tuple[int, int] = field(default=(0, 0), repr=False)
+    """How many levels the image reaches below its value range, and above it."""
     n_regions: int | None = None
     """If the regions are a cut of the hierarchy."""
 
@@ -195,7 +199,8 @@ def _range_levels(value: object, span: float, whole_values: bool) -> float:
         raise ValueError(
             f"range_bandwidth={value} is finer than a value range {span:g} wide can resolve; use at"
             f" least {FINEST_LEVELS * span / FULL_RANGE:.3g} or a narrower value_range"
-            + f", or {advice}" * bool(advice)
+            + f", or {advice}"
+            * bool(advice)
         )
     return min(levels, 1e12)
 

@@ -22,7 +22,8 @@ def check_labels(device: Device) -> None:
     volume = _test_card()
     settings = resolve_settings(volume.shape[:3], spatial_bandwidth=16)
     found, expected = (
-        label_volume(Run(_open(each), Volume.of(volume), settings, 1, Stopwatch()))[0] for each in (device, CPU)
+        label_volume(Run(_open(each), Volume.of(volume), settings, 1, Stopwatch()))[0]
+        for each in (device, CPU)
     )
     if not np.array_equal(found, expected):
         raise DeviceError(f"{device.name} gives other labels than the CPU, so its driver is faulty")

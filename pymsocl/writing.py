@@ -16,7 +16,7 @@ from pymsocl.images import take_image
 from pymsocl.measurements import Table
 from pymsocl.pictures import for_display
 from pymsocl.reading import FileError
-from pymsocl.value_range import find_value_range
+from pymsocl.value_range import find_value_range, sample_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,9 @@ GDAL_NODATA_TAG = 42113
 
 
 def check_targets(
-    sources: Iterable[Path], targets: Iterable[tuple[Path, Collection[str]]], made: Collection[Path] = ()
+    sources: Iterable[Path],
+    targets: Iterable[tuple[Path, Collection[str]]],
+    made: Collection[Path] = (),
 ) -> None:
     """Refuse, before any work, outputs that could not or should not be written.
 
@@ -77,8 +79,13 @@ def encode_picture(
     deep_enough = image.dtype == np.uint8 or (image.dtype == np.uint16 and suffix in LABEL_FORMATS)
     usual = deep_enough and bands in (1, 3)
     if not usual and suffix not in TIFF:
-        volume = take_image(image, None if hidden is None else ~hidden, -1 if bands > 1 else None)[0]
-        image, usual = for_display(volume, value_range or find_value_range(volume)), True
+        volume = take_image(image, None if hidden is None else ~hidden, -1 if bands > 1 else None)[
+            0
+        ]
+        image, usual = (
+            for_display(volume, value_range or find_value_range(volume, sample_values(volume))),
+            True,
+        )
     tagged = suffix in TIFF and nodata is not None
     has_alpha = hidden is not None and usual and not tagged and suffix not in WITHOUT_ALPHA
     if hidden is not None and has_alpha:
@@ -89,7 +96,8 @@ def encode_picture(
         return bytes(imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
     if image.shape[2:] == (2,):  # these formats have alpha only with colour
         image = image[..., [0, 0, 0, 1]]
-    return iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **PILLOW_OPTIONS[suffix])
+    options = PILLOW_OPTIONS[suffix]
+    return bytes(iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options))
 
 
 def encode_labels(suffix: str, labels: NDArray[np.int32]) -> bytes:
@@ -134,7 +142,9 @@ def store(contents: Mapping[Path, bytes]) -> None:
                 partial.unlink()
 
 
-def _encode_tiff(image: NDArray[Any], nodata: float | None = None, has_alpha: bool = False) -> bytes:
+def _encode_tiff(
+    image: NDArray[Any], nodata: float | None = None, has_alpha: bool = False
+) -> bytes:
     import tifffile
 
     channels, stream = np.atleast_3d(image).shape[-1], io.BytesIO()

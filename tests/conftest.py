@@ -48,8 +48,8 @@ def littered(backend):
     rng = np.random.default_rng(0)
 
     def empty(size, dtype):
-        limits = np.iinfo(dtype)
-        return backend.upload(rng.integers(limits.min, limits.max, size, dtype))
+        garbage = rng.integers(0, 256, size * np.dtype(dtype).itemsize, np.uint8)
+        return backend.upload(garbage.view(dtype))
 
     backend.empty = empty
     return backend

@@ -110,14 +110,19 @@ def test_every_output_of_a_transparent_picture(folder):
 
 
 @pytest.mark.parametrize("suffix", writing.PICTURE_FORMATS)
-@pytest.mark.parametrize(("dtype", "bands"), [("u1", 1), ("u2", 3), ("f4", 1), ("i2", 6), ("u1", 2)])
+@pytest.mark.parametrize(
+    ("dtype", "bands"), [("u1", 1), ("u2", 3), ("f4", 1), ("i2", 6), ("u1", 2)]
+)
 def test_a_tiff_keeps_values_and_nodata_and_any_format_shows_them(suffix, dtype, bands):
     image = patchwork((40, 50), bands)[0].squeeze().astype(dtype) + 1
     image[:9] = 0
     layout = {"photometric": "minisblack", "planarconfig": "contig" if bands > 1 else None}
     tifffile.imwrite("scene.tif", image, extratags=[(42113, "s", 0, "0")], **layout)
     assert main(["segment", "scene.tif", "-o", f"out{suffix}"]) == 0
-    expected, found = pymsocl.segment(image, mask=image.reshape(40, 50, -1)[..., 0] > 0), pymsocl.read_image(f"out{suffix}")
+    expected, found = (
+        pymsocl.segment(image, mask=image.reshape(40, 50, -1)[..., 0] > 0),
+        pymsocl.read_image(f"out{suffix}"),
+    )
     assert found.shape[:2] == (40, 50)
     assert np.ma.getmaskarray(found)[:9].all() == (suffix not in writing.WITHOUT_ALPHA)
     if suffix in writing.TIFF:
@@ -130,7 +135,9 @@ def test_smooth_writes_what_python_gives():
     iio.imwrite("mask.png", mask.astype(np.uint8))
     options = "--sampling dense --mask mask.png --value-range 0 200 --color-space lab"
     assert main(["smooth", "in.png", "-o", "out.png", *options.split()]) == 0
-    expected = pymsocl.smooth(IMAGE, sampling="dense", mask=mask, value_range=(0, 200), color_space="lab")
+    expected = pymsocl.smooth(
+        IMAGE, sampling="dense", mask=mask, value_range=(0, 200), color_space="lab"
+    )
     assert np.array_equal(read("out.png"), np.dstack([expected, 255 * mask]))
 
 
@@ -142,7 +149,9 @@ def test_a_batch_carries_on_past_bad_files(folder, capsys):
     assert main(f"segment {inputs} -o out/deep --labels out/ --n-regions 4".split()) == 1
     said = capsys.readouterr()
     assert said.out.splitlines()[-1] == "2 of 5 files done, 3 failed"
-    for line, name in zip(said.err.splitlines(), ("empty.jpg", "missing.png", "tiny.png"), strict=True):
+    for line, name in zip(
+        said.err.splitlines(), ("empty.jpg", "missing.png", "tiny.png"), strict=True
+    ):
         assert name in line
     written = {path.name for path in (folder / "out").rglob("*.*")}
     assert written == {"in.png", "other.tif", "in-labels.tif", "other-labels.tif"}
@@ -160,7 +169,9 @@ def test_a_batch_reads_the_next_file_during_the_work(monkeypatch):
         return read_file(path, frame)
 
     monkeypatch.setattr(batch, "read_with_nodata", read_and_tell)
-    monkeypatch.setattr(pymsocl, "segment", lambda *a, **k: next_is_read.wait(30) and segment(*a, **k))
+    monkeypatch.setattr(
+        pymsocl, "segment", lambda *a, **k: next_is_read.wait(30) and segment(*a, **k)
+    )
     assert main(["segment", "in.png", "next.png", "-o", "out/"]) == 0
 
 
@@ -174,7 +185,7 @@ def test_a_batch_shows_progress_only_on_a_terminal(monkeypatch, capsys, terminal
 
 def test_labels_past_16_bits_fit_a_tiff_and_are_refused_for_a_png(folder, capsys):
     iio.imwrite("board.png", checkerboard(260, 260))
-    command = "segment board.png --min-size 0 -o out.png --labels".split()
+    command = ["segment", "board.png", "--min-size", "0", "-o", "out.png", "--labels"]
     assert main([*command, "labels.png"]) == 1
     assert "cannot hold 67600 labels" in capsys.readouterr().err
     assert not {"labels.png", "out.png"} & {path.name for path in folder.iterdir()}

@@ -132,7 +132,9 @@ def test_a_kernel_that_allows_only_small_groups_is_built_again_for_them(opencl, 
     assert shape.team == 32
     backends = backend_opencl.OpenCLBackend(device, 3, Stopwatch(), shape), CpuBackend(1)
     settings = resolve_settings(volume.shape[:3])
-    labels = (label_volume(Run(each, Volume.of(volume), settings, 1, Stopwatch()))[0] for each in backends)
+    labels = (
+        label_volume(Run(each, Volume.of(volume), settings, 1, Stopwatch()))[0] for each in backends
+    )
     assert np.array_equal(*labels)
 
 

@@ -39,7 +39,9 @@ def test_every_shared_file_reads_as_listed_and_segments(data):
     expected, labels = json.loads((data / "expected.json").read_text()), {}
     for name, listed in expected["files"].items():
         if "frames" in listed:
-            with pytest.raises(pymsocl.FileError, match=f"{listed['frames']} frames.*pymsocl segment"):
+            with pytest.raises(
+                pymsocl.FileError, match=f"{listed['frames']} frames.*pymsocl segment"
+            ):
                 pymsocl.read_image(data / name)
         image = pymsocl.read_image(data / name, frame=0 if "frames" in listed else None)
         labels[name] = pymsocl.segment(image).labels
@@ -127,7 +129,8 @@ def test_a_tiffs_overviews_are_no_frames():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "nodata"), [("u1", "0"), ("i2", "-9999"), ("f4", "nan"), ("f4", "-3.4028234663852886e+38")]
+    ("dtype", "nodata"),
+    [("u1", "0"), ("i2", "-9999"), ("f4", "nan"), ("f4", "-3.4028234663852886e+38")],
 )
 def test_nodata_is_masked_where_every_band_has_it(dtype, nodata):
     image = IMAGE.astype(dtype) + 1
@@ -139,7 +142,10 @@ def test_nodata_is_masked_where_every_band_has_it(dtype, nodata):
 
 
 def test_nodata_in_a_palette():
-    indices, colours = IMAGE[..., 0] // 64, np.arange(768, dtype=np.uint16).reshape(3, 256) // 3 * 257
+    indices, colours = (
+        IMAGE[..., 0] // 64,
+        np.arange(768, dtype=np.uint16).reshape(3, 256) // 3 * 257,
+    )
     tifffile.imwrite("x.tif", indices, colormap=colours, extratags=[(42113, "s", 0, "2")])
     found = pymsocl.read_image("x.tif")
     assert np.array_equal(found.data, colours.T[indices] // 257)
@@ -176,7 +182,9 @@ def test_a_truncated_file_gives_one_line(folder, capfd, suffix, kept):
 
 def png_header(width, height):
     def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"")

@@ -41,17 +41,23 @@ def limit_buffers(backend, max_bytes):
         (patchwork((777, 401), patches=40), {"preset": "paper-speed", "kernels_per_round": 30}),
         (wedge(), {"spatial_bandwidth": 12, "preset": "paper-quality", "max_iter": 30}),
         (patchwork((150, 30, 47), bands=1), {"spatial_bandwidth": 4}),
+        (patchwork((777, 201)), {"spatial_bandwidth": 14, "sampling": "dense", "max_iter": 4}),
+        (patchwork((150, 9, 47)), {"spatial_bandwidth": 8, "sampling": "dense", "max_iter": 2}),
     ],
-    ids=["every pixel", "lattice", "paper", "far travel", "volume"],
+    ids=["every pixel", "lattice", "paper", "far travel", "volume", "dense", "dense volume"],
 )
 def test_slabs_give_the_labels_of_one_buffer(make_backend, volume, options):
     settings, bands = resolve_settings(volume.shape[:3], **options), volume.shape[-1]
     max_bytes = volume[..., 0].size * max(2 * bands, 4) // 3
     assert len(plan_cuts(plan(volume.shape[:3], bands, settings)[1], max_bytes)) > 3
     backends = limit_buffers(make_backend(bands), max_bytes), CpuBackend(1)
-    labels = (label_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch()))[0] for each in backends)
+    labels = (
+        label_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch()))[0] for each in backends
+    )
     assert np.array_equal(*labels)
-    trees = (rank_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch())) for each in backends)
+    trees = (
+        rank_volume(Run(each, Volume.of(volume), settings, 2, Stopwatch())) for each in backends
+    )
     assert all(np.array_equal(*pair) for pair in zip(*trees, strict=True))
 
 
@@ -70,7 +76,9 @@ def test_a_buffer_too_small_for_one_kernel_is_refused_at_once():
     volume = patchwork((100, 100))
     settings = resolve_settings(volume.shape[:3], preset="paper-quality", spatial_bandwidth=20)
     with pytest.raises(DeviceError, match="of 50000 bytes, cannot hold"):
-        label_volume(Run(limit_buffers(CpuBackend(1), 50_000), Volume.of(volume), settings, 1, Stopwatch()))
+        label_volume(
+            Run(limit_buffers(CpuBackend(1), 50_000), Volume.of(volume), settings, 1, Stopwatch())
+        )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -82,6 +90,7 @@ def test_any_limit_gives_the_same_labels(seed):
     grid, limited = plan(volume.shape[:3], 3, settings)[1].pixels, CpuBackend(2)
     limited.max_buffer_bytes = int(6 * grid.pitch * (grid.cell[1] + rng.integers(120, 300)))
     labels = (
-        label_volume(Run(b, Volume.of(volume), settings, 2, Stopwatch()))[0] for b in (limited, CpuBackend(1))
+        label_volume(Run(b, Volume.of(volume), settings, 2, Stopwatch()))[0]
+        for b in (limited, CpuBackend(1))
     )
     assert np.array_equal(*labels)
