@@ -80,7 +80,8 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define choose_if_less(a, b, yes, no) \
     ((vint)_mm512_mask_mov_epi32((__m512i)(no), _mm512_cmplt_ps_mask(a, b), (__m512i)(yes)))
 #define zero_unless_both_less(v, a, b, c, d) \
-    _mm512_maskz_mov_ps(_mm512_mask_cmplt_ps_mask(_mm512_cmplt_ps_mask(a, floats(b)), c, floats(d)), v)
+    _mm512_maskz_mov_ps(                     \
+        _mm512_mask_cmplt_ps_mask(_mm512_cmplt_ps_mask(a, floats(b)), c, floats(d)), v)
 #elif LANES == 8
 #define load_shorts(p) ((vint)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(p))))
 #define lane_bits(mask) _mm256_movemask_ps((__m256)(mask))

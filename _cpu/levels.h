@@ -38,7 +38,7 @@ INLINE void codes_to_lab(const int bands, const int channels, const int count, i
             const int *row = matrix + 3 * i;
             root[i] = roots[(row[0] * light[0] + row[1] * light[1] + row[2] * light[2]) >> 14];
         }
-        pixel[0] = (int)(((i64)(116 * root[1] - (16 << 16)) * 255 / 100) >> 8);
+        pixel[0] = (int)(((i64)max(116 * root[1] - (16 << 16), 0) * 255 / 100) >> 8);
         if (bands == 1) continue;
         pixel[1] = (500 * (root[0] - root[1]) >> 8) + (128 << CODE_BITS);
         pixel[2] = (200 * (root[1] - root[2]) >> 8) + (128 << CODE_BITS);

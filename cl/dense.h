@@ -44,7 +44,8 @@ INLINE void sample_density_row(const int bands, const i64 task, const Grid *grid
         for (int z = first[Z]; z < end[Z]; z++)
             for (int y = first[Y]; y < end[Y]; y++)
                 for (int x = first[X]; x < end[X]; x++) {
-                    global const short *pixel = features + row_number(grid, z, y) * bands * pitch + x;
+                    global const short *pixel =
+                        features + row_number(grid, z, y) * bands * pitch + x;
                     i64 distance2 = 0;
                     UNROLL
                     for (int band = 0; band < bands; band++)
@@ -114,7 +115,8 @@ INLINE vfloat sum_window(const int bands, const Density *density, global const f
                 row_weights += weight;
                 sums[X] += weight * dx;
                 UNROLL
-                for (int band = 0; band < bands; band++) sums[AXES + band] += weight * offsets[band];
+                for (int band = 0; band < bands; band++)
+                    sums[AXES + band] += weight * offsets[band];
             }
             weights += row_weights;
             sums[Y] += row_weights * dy, sums[Z] += row_weights * dz;
@@ -126,7 +128,7 @@ INLINE vfloat sum_window(const int bands, const Density *density, global const f
 INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *density,
                            global const float *samples, vint *position, vfloat *colour,
                            vint moving) {
-    const vint seed[AXES] = {position[Z], position[Y], position[X]};
+    vfloat travel[AXES] = {floats(0.0f), floats(0.0f), floats(0.0f)};
     for (int step = 0; step < density->max_steps && lane_bits(moving); step++) {
         int low[AXES], high[AXES];
         UNROLL
@@ -148,10 +150,10 @@ INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *den
         }
         UNROLL
         for (int axis = 0; axis < AXES; axis++) {
-            const vint shift = rounded(sums[axis] * share), limit = ints(density->max_travel[axis]);
-            const vint away = position[axis] + shift - seed[axis];
-            moving &= vmax(away, -away) <= limit;
+            const vint shift = rounded(sums[axis] * share);
             position[axis] += shift;
+            travel[axis] += to_float(shift);
+            moving &= SQUARE(travel[axis]) <= SQUARE((float)density->max_travel[axis]);
             length2 += SQUARE(to_float(shift) * density->scale[axis]);
         }
         moving &= length2 >= density->tolerance2;
@@ -160,6 +162,8 @@ INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *den
 
 #define PATCH_HEIGHT 4
 #define PATCH_WIDTH 32
+#define EACH_LANE(bits, lane) for (int lane = 0; lane < LANES; lane++) if ((bits) >> lane & 1)
+#define FEATURE(lane, band) features[((i64)rows[lane] * bands + (band)) * pitch + columns[lane]]
 
 /* Replaces each pixel's features with its mode's. A task is a patch of one slice, whose pixels are
    taken in squares of 16 so that their windows overlap. */
@@ -172,34 +176,34 @@ INLINE void seek_densely_in_patch(const int bands, const i64 task, const Grid *g
     const int z = density->first_row / grid->shape[Y] + (int)(task / across / down);
     const int first_y = density->first_row % grid->shape[Y];
     const int top = first_y + (int)(task / across % down) * PATCH_HEIGHT;
+    const int left = (int)(task % across) * PATCH_WIDTH;
+    const i64 pitch = grid->pitch;
     for (int i = MEMBER * LANES; i < PATCH_HEIGHT * PATCH_WIDTH; i += TEAM * LANES) {
-        int at[AXES][LANES], values[MAX_BANDS][LANES];
-        i64 places[LANES];
-        for (int lane = 0; lane < LANES; lane++) {
-            const int y = top + (i + lane) / 4 % 4;
-            const int x = (int)(task % across) * PATCH_WIDTH + (i + lane) / 16 * 4 + (i + lane) % 4;
-            const bool inside = y < first_y + height && x < grid->shape[X];
-            places[lane] = inside ? row_number(grid, z, y) * bands * grid->pitch + x : -1;
-            UNROLL
-            for (int band = 0; band < bands; band++)
-                values[band][lane] = inside ? features[places[lane] + band * grid->pitch] : ABSENT;
-            at[Z][lane] = z, at[Y][lane] = y, at[X][lane] = x;
-        }
-        vint position[AXES];
+        const vint y = top + ((LANE + i) >> 2 & 3);
+        const vint x = left + ((LANE + i) >> 4 << 2) + ((LANE + i) & 3);
+        const vint inside = (y < first_y + height) & (x < grid->shape[X]);
+        int rows[LANES], columns[LANES], values[LANES];
+        const unsigned lanes = lane_bits(inside);
+        store_lanes(y + (int)row_number(grid, z, 0), rows);
+        store_lanes(x, columns);
+
+        vint position[AXES] = {ints(z), y, x};
+        UNROLL
+        for (int axis = 0; axis < AXES; axis++) /* a sample lies at the centre of its box */
+            position[axis] =
+                (2 * position[axis] + 1) * (SUBSTEPS / 2) / density->stride[axis] - SUBSTEPS / 2;
         vfloat colour[MAX_BANDS];
         UNROLL
-        for (int axis = 0; axis < AXES; axis++) { /* a sample lies at the centre of its box */
-            const int stride = density->stride[axis];
-            position[axis] = (2 * load_lanes(at[axis]) + 1) * (SUBSTEPS / 2) / stride - SUBSTEPS / 2;
+        for (int band = 0; band < bands; band++) {
+            store_lanes(ints(ABSENT), values);
+            EACH_LANE(lanes, lane) values[lane] = FEATURE(lane, band);
+            colour[band] = to_float(load_lanes(values));
         }
-        UNROLL
-        for (int band = 0; band < bands; band++) colour[band] = to_float(load_lanes(values[band]));
         climb_in_lanes(bands, grid, density, samples, position, colour, colour[0] >= 0.0f);
         UNROLL
         for (int band = 0; band < bands; band++) {
-            store_lanes(to_int(colour[band]), values[band]);
-            for (int lane = 0; lane < LANES; lane++)
-                if (places[lane] >= 0) features[places[lane] + band * grid->pitch] = values[band][lane];
+            store_lanes(to_int(colour[band]), values);
+            EACH_LANE(lanes, lane) FEATURE(lane, band) = (short)values[lane];
         }
     }
 }

@@ -15,7 +15,7 @@ from pymsocl.segmentation import hierarchy, segment, smooth
 from pymsocl.settings import Settings
 from pymsocl.tree import Hierarchy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Device",

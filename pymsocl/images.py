@@ -17,6 +17,7 @@ MAX_BANDS = 256
 MAX_PLAIN_BANDS = 16
 """A last axis that is longer than this, and than the first axis, may not be the bands."""
 OPAQUE = (1, 255, 65535)
+FEW_PIXELS_STEP = 997
 PIL_MODES = {"1": "L", "L": "L", "LA": "L", "La": "L"}
 """What each mode of 8 bits is read as, if not as RGB."""
 
@@ -55,6 +56,9 @@ class Form(NamedTuple):
     def restore(self, samples: NDArray[Any]) -> NDArray[Any]:
         axis = self.channel_axis
         image = samples[0, ..., 0] if axis is None else np.moveaxis(samples[0], -1, axis)
+        if self.dtype.kind == "f" and self.dtype.itemsize == 2:  # a mode may round to infinity
+            largest = float(np.finfo(np.float16).max)
+            image = np.where(np.isinf(image), image, image.clip(-largest, largest))
         return image.astype(self.dtype, copy=False)
 
 
@@ -95,11 +99,15 @@ def without_opaque_band(volume: Volume) -> Volume:
     """A fourth band is alpha if it is opaque at every pixel that counts."""
     if volume.bands != 4:
         return volume
-    fourth = volume.samples[..., 3].ravel()
-    if volume.mask is not None or fourth.dtype.kind == "f":
-        fourth = fourth[volume.counted()]
-    opaque = not len(fourth) or (fourth[0].item() in OPAQUE and (fourth == fourth[0]).all())
+    fourth = volume.samples.reshape(-1, 4)[:, 3]
+    # A few pixels refute most bands, and spare a pass over all.
+    few = fourth[::FEW_PIXELS_STEP][volume.counted(slice(None, None, FEW_PIXELS_STEP))]
+    opaque = _is_opaque(few) and (_is_opaque(fourth) or _is_opaque(fourth[volume.counted()]))
     return volume._replace(bands=3) if opaque else volume
+
+
+def _is_opaque(alpha: NDArray[Any]) -> bool:
+    return not len(alpha) or bool(alpha[0].item() in OPAQUE and (alpha == alpha[0]).all())
 
 
 def snapshot(samples: NDArray[Any], threads: int) -> NDArray[Any]:

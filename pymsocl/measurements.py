@@ -13,6 +13,7 @@ from pymsocl.images import Volume
 Table = dict[str, NDArray[Any]]
 
 
+@np.errstate(over="ignore")  # the largest floats are a usual nodata value
 def sizes_and_means(
     labels: Ints, volume: Volume, count: int, threads: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -36,6 +37,7 @@ def shape_columns(labels: Ints, count: int, axes: int, threads: int) -> Table:
     }
 
 
+@np.errstate(over="ignore")
 def intensity_columns(labels: Ints, volume: Volume, count: int, threads: int) -> Table:
     """NaN for a label with no pixels."""
     sizes, means = sizes_and_means(labels, volume, count, threads)

@@ -54,9 +54,10 @@ class Stage:
     def _locked(self) -> NDArray[np.uint8]:
         memory = cl.Buffer(self._context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
         queue, access = cl.CommandQueue(self._context), cl.map_flags.READ | cl.map_flags.WRITE
-        return cl.enqueue_map_buffer(
+        mapped, _ = cl.enqueue_map_buffer(
             queue, memory, cast(cl.map_flags, access), 0, (STAGE_BYTES,), np.dtype(np.uint8)
-        )[0]
+        )
+        return np.asarray(mapped)
 
 
 stage_of = functools.cache(Stage)

@@ -50,12 +50,13 @@ def colours_of_features(
     source, target = (
         each.reshape(len(features), *each.shape[2:]) for each in (volume.samples, picture)
     )
+    short = dtype.itemsize <= 2 and (abs(colours.lows) + colours.spans).max() < 2**17
+    precision = np.float32 if short else np.float64
     step = max(VALUES_AT_ONCE // target[0].size, 1)
 
     def convert(first: int) -> None:
         rows = slice(first, first + step)
         planes = features[rows].swapaxes(0, 1)
-        precision = np.float32 if dtype.itemsize <= 2 else np.float64
         for band, values in enumerate(colours.values(planes, precision)):
             target[rows, :, band] = in_type(values, dtype)
         target[rows, :, volume.bands :] = source[rows, :, volume.bands :]

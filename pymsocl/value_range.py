@@ -39,7 +39,7 @@ def find_value_range(volume: Volume, sampled: NDArray[Any]) -> Pair:
     lows, highs = _ascending(sampled.min(axis=0)), _ascending(sampled.max(axis=0))[::-1]
     low, high = float(lows[outliers]), float(highs[outliers])
     if low == high:
-        low, high = _around_plain_ground(volume, low)
+        low, high = _around_plain_ground(volume, lows[outliers])
     # A constant image has no spread, so it takes any range that holds it.
     least_top = 1 if sampled.dtype.kind == "f" or low < high else 255
     for top in NOMINAL_TOPS:
@@ -84,13 +84,13 @@ def _scattered(count: int) -> NDArray[np.int64]:
     return np.asarray(taken * count // max(len(taken), 1) + offsets)
 
 
-def _around_plain_ground(volume: Volume, ground: float) -> Pair:
+def _around_plain_ground(volume: Volume, ground: Any) -> Pair:
     """Where nearly all is one value, the rest is what matters: its median on each side."""
     rows = _rows(volume)[:, : volume.bands]
-    differs = rows != rows.dtype.type(ground)
+    differs = rows != ground
     if volume.mask is not None or rows.dtype.kind == "f":
         differs &= volume.counted()[:, None]
     rest = rows[differs]
     below, above = np.sort(rest[rest < ground]), np.sort(rest[rest > ground])
-    low, high = (float(side[len(side) // 2]) if len(side) else ground for side in (below, above))
+    low, high = (float(side[len(side) // 2] if len(side) else ground) for side in (below, above))
     return low, high

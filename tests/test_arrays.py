@@ -236,3 +236,21 @@ def test_values_far_outside_the_range_are_clipped_within_15_bits(make_backend, r
     assert features.min() >= 0
     assert features[:, 0].argmax() == 7
     assert features[:, 0].argmin() == 0
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">i2", "u4", "u8", "i8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("space", ["ycbcr", "lab", "raw"])
+def test_the_ends_of_each_dtype_and_random_bits(dtype, space):
+    dtype, rng = np.dtype(dtype), np.random.default_rng(0)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    for value in (0, 1, limits.min, limits.max):
+        image = np.full((5, 7, 3), value, dtype)
+        result = pymsocl.segment(image, color_space=space)
+        assert (result.labels == 1).all()
+        assert np.allclose(result.mean_image() / 2, image / 2, rtol=1e-15)
+    bits = rng.integers(0, 256, (20, 33, 3 * dtype.itemsize), np.uint8).view(dtype)
+    options = {"color_space": space, "value_range": (-1e300, 1e300) if space == "lab" else None}
+    result = pymsocl.segment(bits, **options)
+    assert np.array_equal(result.labels > 0, np.isfinite(bits).all(axis=2))
+    for picture in (result.mean_image(), pymsocl.smooth(bits, sampling="dense", **options)):
+        assert np.array_equal(np.isfinite(picture), np.isfinite(bits))

@@ -141,6 +141,16 @@ def test_nodata_is_masked_where_every_band_has_it(dtype, nodata):
     assert not found.mask[5:].any()
 
 
+def test_the_mask_of_a_jpeg_compressed_geotiff():
+    shown = IMAGE[..., 0] > 100
+    with tifffile.TiffWriter("x.tif") as tiff:
+        tiff.write(IMAGE, compression="jpeg", metadata=None)
+        tiff.write(shown, subfiletype=4, photometric="mask", metadata=None)
+    found = pymsocl.read_image("x.tif")
+    assert np.array_equal(found.mask[..., 0], ~shown)
+    assert np.abs(found.data - IMAGE.astype(int)).mean() < 12
+
+
 def test_nodata_in_a_palette():
     indices, colours = (
         IMAGE[..., 0] // 64,
