@@ -52,19 +52,23 @@ class ColourMap:
     """Whether a pixel beyond them is clipped, or left out."""
 
     @cached_property
-    def floor(self) -> int:
-        """Added to every feature, to keep those below the value range positive."""
-        return math.ceil(self.below * self.units_per_level)
+    def floor(self) -> Ints:
+        """Added to each band's features, to keep them positive outside the value range."""
+        drop = np.maximum(self._weights * self.below, self._weights * -self.above).sum(axis=1)
+        return np.asarray(np.ceil(drop / WEIGHT_ONE), np.int32)
 
     @cached_property
     def transform(self) -> Ints:
         """As cl/colour.h takes it."""
+        lowest = np.minimum(self._weights, 0).sum(axis=1) * FULL_RANGE
+        offsets = (self.floor - np.floor(lowest / WEIGHT_ONE)) * WEIGHT_ONE + WEIGHT_ONE // 2
+        return np.column_stack([self._weights, offsets]).astype(np.int32)
+
+    @cached_property
+    def _weights(self) -> NDArray[np.float64]:
         # Rounding the running sums keeps each row's total: grey is the same in 1 band and in 3.
         totals = self._matrix.cumsum(axis=1).round(12) * (self.units_per_level * WEIGHT_ONE)
-        weights = np.diff(np.rint(totals), axis=1, prepend=0)
-        lowest = np.minimum(weights, 0).sum(axis=1) * FULL_RANGE
-        offsets = (self.floor - np.floor(lowest / WEIGHT_ONE)) * WEIGHT_ONE + WEIGHT_ONE // 2
-        return np.column_stack([weights, offsets]).astype(np.int32)
+        return np.diff(np.rint(totals), axis=1, prepend=0)
 
     @cached_property
     def _matrix(self) -> NDArray[np.float64]:

@@ -53,7 +53,7 @@ def describe_leaves(
     contrast /= _per_sample(surroundings[0] + 1, leaves.shape)
     around = np.stack([_along(surroundings, axis, chroma_weight) for axis in range(AXES)])
 
-    means = colours.opponents((totals[:, 1:] / totals[:, :1]).T + colours.floor).planes
+    means = colours.opponents((totals[:, 1:] / totals[:, :1] + colours.floor).T).planes
     flat = planes.reshape(len(planes), -1), contrast.ravel(), texture.ravel(), leaves.ravel()
     lengths = [length for length, side in zip(grid.bandwidth, grid.shape, strict=True) if side > 1]
     return Leaves(

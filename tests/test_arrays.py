@@ -1,5 +1,7 @@
 """Dtypes, layouts, value ranges and colour spaces."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,6 +10,12 @@ from skimage.color import rgb2lab
 from stage import Stage
 
 import pymsocl
+from pymsocl.backend_cpu import CpuBackend
+from pymsocl.features import make_features
+from pymsocl.images import Volume
+from pymsocl.pipeline import plan
+from pymsocl.settings import resolve_settings
+from pymsocl.storage import download_features
 
 IMAGE = patchwork((90, 131), noise=4)[0]
 LABELS = pymsocl.segment(IMAGE).labels
@@ -230,12 +238,20 @@ def test_deep_images_have_the_features_of_their_bytes(make_backend, bands, range
 
 
 @pytest.mark.parametrize("range_bandwidth", [0.5, 0.7, 8, 100, 1e4])
-def test_values_far_outside_the_range_are_clipped_within_15_bits(make_backend, range_bandwidth):
+@pytest.mark.parametrize("overshoot", [(0, 0), (2040, 0), (3, 2040), (2040, 2040)])
+def test_values_far_outside_the_range_are_clipped_within_15_bits(range_bandwidth, overshoot):
     corners = np.indices((2, 2, 2)).reshape(3, -1).T[None, None] * 2e300 - 1e300
-    features = Stage(make_backend, corners, range_bandwidth=range_bandwidth).features()[0, 0]
+    settings = resolve_settings((1, 8), range_bandwidth=range_bandwidth)
+    colours, layout = plan((1, 1, 8), 3, replace(settings, overshoot=overshoot))
+    assert colours.below >= overshoot[0]
+    assert colours.above >= overshoot[1]
+    pixels = make_features(CpuBackend(1), Volume.of(corners.copy()), colours, layout)
+    features = download_features(CpuBackend(1), pixels)[0]
     assert features.min() >= 0
-    assert features[:, 0].argmax() == 7
-    assert features[:, 0].argmin() == 0
+    expected = corners[0, 0].T.clip(-colours.below, 255 + colours.above)
+    assert (
+        np.abs(colours.values(features, np.float64) - expected).max() < 2 / colours.units_per_level
+    )
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">i2", "u4", "u8", "i8", "f2", "f4", "f8"])

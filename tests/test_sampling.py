@@ -15,7 +15,7 @@ def positions_in_lattice(make_backend, seed):
     stage = Stage(make_backend, volume, spatial_bandwidth=17, range_bandwidth=64)
     assert stage.layout.stride == (1, 2, 2)
     lattice = make_lattice(stage.backend, stage.pixels, stage.layout, seed)
-    return stage.features(lattice)[0, ..., :2] - stage.colour_map.floor
+    return stage.features(lattice)[0, ..., :2] - stage.colour_map.floor[:2]
 
 
 def test_the_lattice_has_one_pixel_of_each_box_at_an_even_chance(make_backend):
