@@ -46,13 +46,16 @@ def means(rows: list[dict], against: object) -> dict:
 
 
 def main() -> None:
-    arguments, targets = parse(__doc__, repeats=3), Targets()
+    arguments, targets = parse(__doc__, repeats=5), Targets()
     segment = partial(pymsocl.segment, device="cpu")
     smooth = partial(pymsocl.smooth, device="cpu", **DENSE)
     dense, kinds, bands, errors = [], [], [], []
     for name, image in photos(arguments.photos):
         arrays = forms(image)
-        jobs = {kind: partial(smooth, arrays[kind]) for kind in ("uint8", "uint16", "float32")}
+        jobs = {
+            kind: partial(smooth, arrays[kind], range_bandwidth=DENSE["range_bandwidth"] * unit)
+            for kind, unit in {"uint8": 1, "uint16": 257, "float32": 1 / 255}.items()
+        }
         jobs["OpenCV"] = partial(cv2.pyrMeanShiftFiltering, image, 8, 16, maxLevel=0)
         dense.append(time_in_turns(jobs, 1))
         print_row(name, dense[-1].values())

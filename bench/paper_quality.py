@@ -16,6 +16,7 @@ PUBLISHED_F = 0.5816
 PERCENTS = (2, 3, 4, 5)
 ABRIDGING = (0.4, 0.6, 0.8, 1.0)
 THRESHOLDS = np.array([1, 5, 9, 14, 19, 25, 32, 40, 50, 65, 85]) / 255
+READINGS = {"f": "F at one threshold", "mean of best": "mean of each image's best F"}
 MIN_SIZE = 500
 """The best of 100, 200, 300 and 500 on the train split."""
 
@@ -28,19 +29,22 @@ def scores(data: Dataset, **options: Any) -> dict[str, float]:
 
 
 def sweep(data: Dataset) -> Figure:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(PERCENTS), sharey=True)
+    figure = Figure(figsize=(10, 5.4), layout="constrained")
+    panels = figure.subplots(len(READINGS), len(PERCENTS), sharex=True, sharey=True)
     print_row("hs, hr", (f"A = {share}" for share in ABRIDGING))
-    for (spatial, axes), colour in itertools.product(zip(PERCENTS, panels, strict=True), PERCENTS):
+    for (spatial, column), colour in itertools.product(zip(PERCENTS, panels.T, strict=True), PERCENTS):
         bandwidths = {"spatial_bandwidth": f"{spatial}%", "range_bandwidth": f"{colour}%"}
-        found = [scores(data, abridging=share, **bandwidths)["f"] for share in ABRIDGING]
-        print_row(f"{spatial}%, {colour}%", found)
-        axes.plot(ABRIDGING, found, marker="o", label=f"hr {colour}%")
-        axes.set(title=f"hs {spatial}%", xlabel="abridging", xticks=ABRIDGING)
-    for axes in panels:
+        found = [scores(data, abridging=share, **bandwidths) for share in ABRIDGING]
+        print_row(f"{spatial}%, {colour}%", (" ".join(f"{f:.4f}" for f in row.values()) for row in found))
+        for axes, reading in zip(column, READINGS, strict=True):
+            axes.plot(ABRIDGING, [row[reading] for row in found], marker="o", label=f"hr {colour}%")
+        column[0].set(title=f"hs {spatial}%")
+        column[-1].set(xlabel="abridging", xticks=ABRIDGING)
+    for axes in panels.flat:
         axes.axhline(PUBLISHED_F, color="grey", linestyle="--", label="the paper's best")
-    panels[0].set(ylabel="boundary F")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    for axes, label in zip(panels[:, 0], READINGS.values(), strict=True):
+        axes.set(ylabel=label)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 

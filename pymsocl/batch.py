@@ -93,9 +93,8 @@ def run(arguments: argparse.Namespace, options: dict[str, Any], work: Work) -> i
     _check_options(options)
     targets = _plan(arguments)
     if arguments.mask:
-        options["mask"] = np.atleast_3d(np.ma.filled(pymsocl.read_image(arguments.mask), 0)).any(
-            axis=2
-        )
+        painted = np.ma.filled(pymsocl.read_image(arguments.mask), 0)
+        options["mask"] = np.atleast_3d(painted).any(axis=2)
     outcomes = _overlapped(targets, arguments.frame, lambda picture: work(picture, options))
     if len(targets) == 1:
         options["progress"] = sys.stderr.isatty() and options.get("sampling") == "dense"
