@@ -17,8 +17,8 @@ cdef class RegionGraph:
     """Regions and their contacts. It takes over the arrays that it is given.
 
     `totals` has a row for each node: its size, and its sum in each band. `edges` has a row for
-    each pair of nodes that touch; repeats, loops and empty nodes' edges are ignored.
-    `region_of` follows the first nodes through every join.
+    each pair of nodes that touch; repeats and loops are ignored. `region_of` follows the first
+    nodes through every join.
     """
 
     cdef Graph graph
@@ -26,9 +26,13 @@ cdef class RegionGraph:
     cdef readonly object region_of
 
     def __init__(self, int64_t[:, ::1] totals, int[:, ::1] edges):
-        self.adopt(totals, edges)
+        cdef int64_t edge, kept = 0
         with nogil:
-            isolate_empty_nodes(&self.graph)
+            for edge in range(edges.shape[0]):
+                edges[kept, 0], edges[kept, 1] = edges[edge, 0], edges[edge, 1]
+                kept += edges[edge, 0] != edges[edge, 1]
+        self.adopt(totals, edges)
+        self.graph.edges = kept
         self.region_of = np.arange(totals.shape[0], dtype=np.int32)
 
     cdef adopt(self, int64_t[:, ::1] totals, int[:, ::1] edges):
@@ -52,6 +56,10 @@ cdef class RegionGraph:
     @property
     def edges(self):
         return np.asarray(self.arrays[1])[:self.graph.edges]
+
+    def isolate_empty_nodes(self):
+        with nogil:
+            isolate_empty_nodes(&self.graph)
 
     def join(self, const int[:, ::1] pairs):
         """Join the given pairs of nodes."""

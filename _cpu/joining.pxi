@@ -139,13 +139,13 @@ cdef void contract_edges(Graph *graph) noexcept nogil:
 
 
 cdef void isolate_empty_nodes(Graph *graph) noexcept nogil:
-    """A masked piece has no size, and joins nothing. Loops go too."""
+    """A masked piece has no size, and joins nothing."""
     cdef int64_t edge, a, b, kept = 0, size = 1 + graph.bands
     cdef int *ends = graph.ends
     for edge in range(graph.edges):
         a, b = ends[2 * edge], ends[2 * edge + 1]
         ends[2 * kept], ends[2 * kept + 1] = <int>a, <int>b
-        kept += a != b and graph.totals[a * size] > 0 and graph.totals[b * size] > 0
+        kept += (graph.totals[a * size] > 0) & (graph.totals[b * size] > 0)
     graph.edges = kept
 
 

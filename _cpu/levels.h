@@ -4,7 +4,9 @@
 
 #define CODE_BITS 8
 #define NO_CODE (-(1 << 30)) /* for a sample that leaves its pixel out, such as NaN */
-#define CODES_AT_ONCE 3072
+#define CODES_AT_ONCE 4096
+/* Few enough for their scales to stay in the first cache, and yet whole vectors of pixels. */
+#define PIXELS_AT_ONCE(channels) (16 * max(48 / (channels), 1))
 
 typedef struct {
     int channels;        /* the bands, and then any that are ignored */
@@ -62,7 +64,7 @@ INLINE int mix_codes(const int bands, const int channels, const int count, const
                      const int lowest, const int *UNSHARED codes, const int *UNSHARED transform,
                      short *UNSHARED features, int *UNSHARED labels) {
     int present = 0;
-    for (int x = 0; x < count; x++) {
+    for (i64 x = 0; x < count; x++) {
         int least = lowest;
         UNROLL
         for (int band = 0; band < bands; band++) least = min(least, codes[x * channels + band]);
@@ -71,7 +73,7 @@ INLINE int mix_codes(const int bands, const int channels, const int count, const
     }
     if (bands == 3) {
 #pragma GCC ivdep
-        for (int x = 0; x < count; x++) {
+        for (i64 x = 0; x < count; x++) {
             UNROLL
             for (int band = 0; band < 3; band++) {
                 const short feature = mix(3, band, codes + x * channels, transform);
@@ -80,7 +82,7 @@ INLINE int mix_codes(const int bands, const int channels, const int count, const
         }
     } else
         for (int band = 0; band < bands; band++)
-            for (int x = 0; x < count; x++) {
+            for (i64 x = 0; x < count; x++) {
                 const short feature = mix(bands, band, codes + x * channels, transform);
                 features[band * pitch + x] = labels[x] ? feature : ABSENT;
             }

@@ -1,5 +1,7 @@
 # The entry point of levels.h, which has no twin for OpenCL.
 
+from libc.string cimport memset
+
 include "samples.pxi"
 
 cdef extern from "levels.h" nogil:
@@ -8,6 +10,8 @@ cdef extern from "levels.h" nogil:
         OPEN
     ctypedef struct Reading:
         int channels
+    int PIXELS_AT_ONCE(int)
+    void fetch_ahead(const void *)
     int code_of(double, double, double, Reading)
     int features_of_codes(
         const Grid *, Reading, int, int *, const int *, const int *, short *, int *)
@@ -22,9 +26,14 @@ cdef int read_row(
     cdef int codes[CODES_AT_ONCE]
     cdef int64_t i, count, x = 0, width = grid.shape[2]
     cdef int absent = 0
-    for i in range(width):
-        labels[i] = OPEN * (mask == NULL or mask[i] != 0)
-    while count := min(width - x, CODES_AT_ONCE // reading.channels):
+    if mask:
+        for i in range(width):
+            labels[i] = OPEN * (mask[i] != 0)
+    else:
+        memset(labels, OPEN, width * sizeof(int))
+    while count := min(width - x, PIXELS_AT_ONCE(reading.channels)):
+        for i in range(count * reading.channels * sizeof(sample) // 64):
+            fetch_ahead(<const char *>(samples + 2 * count * reading.channels) + 64 * i)
         for i in range(count * reading.channels):
             codes[i] = code_of(samples[i], lows[i], gains[i], reading)
         absent += features_of_codes(
@@ -44,7 +53,8 @@ def read_features(
     may be None. `absent` gets the count of each row's pixels that are left out."""
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Reading *r = <const Reading *>unpack(reading, sizeof(Reading))
-    cdef const double[:, ::1] tiled = scales.take(np.arange(CODES_AT_ONCE) % r.channels, axis=1)
+    cdef const double[:, ::1] tiled = scales.take(
+        np.arange(PIXELS_AT_ONCE(r.channels) * r.channels) % r.channels, axis=1)
     cdef const int *tables = NULL
     if lab is not None:
         tables = &lab[0]

@@ -64,8 +64,10 @@ def borders_met(case: Case, weights: dict[str, float]) -> list[np.ndarray]:
         segments = regions.totals[:, 1:]
         segments = segments / np.maximum(np.linalg.norm(segments, axis=1, keepdims=True), 1)
         ends, lengths, terms = graph.describe()
-        a, b = segments[regions.region_of[ends.T]]
-        importance = lengths / np.sqrt(len(graph))
+        sides = regions.region_of[ends.T]
+        a, b = segments[sides]
+        # Boundary F counts a border by its length, and the other scores by its regions' sizes.
+        importance = lengths * np.sqrt(regions.totals[sides, 0].min(axis=0) / leaves.sizes.sum())
         rows.append(np.column_stack([1 - (a * b).sum(axis=1), importance, terms]))
     return rows
 

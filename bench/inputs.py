@@ -46,7 +46,7 @@ def means(rows: list[dict], against: object) -> dict:
 
 
 def main() -> None:
-    arguments, targets = parse(__doc__, repeats=5), Targets()
+    arguments, targets = parse(__doc__, repeats=3), Targets()
     segment = partial(pymsocl.segment, device="cpu")
     smooth = partial(pymsocl.smooth, device="cpu", **DENSE)
     dense, kinds, bands, errors = [], [], [], []
@@ -63,7 +63,10 @@ def main() -> None:
 
         jobs = {kind: partial(segment, array) for kind, array in arrays.items()}
         jobs["Lab"] = partial(segment, image, color_space="lab")
-        kinds.append(time_in_turns(jobs, arguments.repeats))
+        # In pairs: among many, the largest would pay for pages that a virtual machine took back.
+        pairs = ({"uint8": jobs["uint8"], kind: job} for kind, job in jobs.items())
+        timed = [list(time_in_turns(pair, arguments.repeats).values()) for pair in pairs]
+        kinds.append({kind: pair[-1] / pair[0] for kind, pair in zip(jobs, timed, strict=True)})
         del arrays
         small = resized(image, BANDS_PIXELS)
         jobs = {n: partial(segment, with_bands(small, n), color_space="raw") for n in BAND_COUNTS}

@@ -32,10 +32,14 @@ def sweep(data: Dataset) -> Figure:
     figure = Figure(figsize=(10, 5.4), layout="constrained")
     panels = figure.subplots(len(READINGS), len(PERCENTS), sharex=True, sharey=True)
     print_row("hs, hr", (f"A = {share}" for share in ABRIDGING))
-    for (spatial, column), colour in itertools.product(zip(PERCENTS, panels.T, strict=True), PERCENTS):
+    for (spatial, column), colour in itertools.product(
+        zip(PERCENTS, panels.T, strict=True), PERCENTS
+    ):
         bandwidths = {"spatial_bandwidth": f"{spatial}%", "range_bandwidth": f"{colour}%"}
         found = [scores(data, abridging=share, **bandwidths) for share in ABRIDGING]
-        print_row(f"{spatial}%, {colour}%", (" ".join(f"{f:.4f}" for f in row.values()) for row in found))
+        print_row(
+            f"{spatial}%, {colour}%", (" ".join(f"{f:.4f}" for f in row.values()) for row in found)
+        )
         for axes, reading in zip(column, READINGS, strict=True):
             axes.plot(ABRIDGING, [row[reading] for row in found], marker="o", label=f"hr {colour}%")
         column[0].set(title=f"hs {spatial}%")

@@ -85,6 +85,8 @@ def connected_regions(
         contacts.append(pairs[~same])
     graph = RegionGraph(totals, np.concatenate(contacts))
     graph.join(np.concatenate(links))
+    if masked:
+        graph.isolate_empty_nodes()
     while within2 and graph.join_nearest(within2=within2):
         pass
     while graph.join_nearest(smaller_than=min_size):

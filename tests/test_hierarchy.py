@@ -158,7 +158,7 @@ def test_grey_and_its_three_band_copy_have_one_hierarchy():
 def test_the_hierarchy_is_that_of_this_release_on_every_machine():
     """A change here belongs in the changelog."""
     strength = pymsocl.hierarchy(made_of_integers(), spatial_bandwidth=16).boundary_strength()
-    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == "97b0b37500eb9a0d"
+    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == "a6a3a51b252e6d6a"
 
 
 @pytest.mark.parametrize(
