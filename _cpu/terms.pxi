@@ -21,13 +21,14 @@ cdef struct Terms:
     float enclosure  # the border's share of the smaller region's outline
     float smaller_contrast  # inside the smaller region
     float least_contrast
+    float ribbon  # near 1 if the smaller region is only the slope of a soft edge
     float alike  # near 1 if the regions have one mean colour and one texture
     float unseen  # near 1 if the image is smooth all along the border
     float unseen_step  # so that a smooth slope is cut along its contours
 
 
 cdef enum:
-    TERM_COUNT = 18
+    TERM_COUNT = 19
     PARTIAL_SUMS = 8
 
 
@@ -71,6 +72,12 @@ cdef inline float squared(float value) noexcept nogil:
     return value * value
 
 
+cdef inline float gate(float value, float threshold) noexcept nogil:
+    """Rises steeply from 0 to 1 around the threshold."""
+    cdef double power = squared(squared(min(threshold / (value + <float>0.01), <float>100)))
+    return 1 / (1 + power * power)
+
+
 cdef inline Terms terms_of(
     const float *border, Side smaller, Side larger, int chromas, float chroma_weight,
 ) noexcept nogil:
@@ -102,6 +109,9 @@ cdef inline Terms terms_of(
     terms.enclosure = length / (smaller.perimeter + 1)
     terms.smaller_contrast = log2_of(a[MEAN_CONTRAST] + 0.1)
     terms.least_contrast = log2_of(min(a[MEAN_CONTRAST], b[MEAN_CONTRAST]) + 0.1)
+    # A slope is steepest inside, where a thin line is level.
+    cdef float inside = a[MEAN_CONTRAST]
+    terms.ribbon = gate(inside, 1.8) * gate(inside, 0.7 * border[CONTRAST] * mean)
     terms.unseen = 1 / (1 + squared(5 * (border[RELIEF] + step / (step + 60)) * mean))
     terms.unseen_step = terms.unseen * log2_of(step + 1)
 

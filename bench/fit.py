@@ -21,9 +21,9 @@ from pymsocl.pipeline import Run, find_leaves
 from pymsocl.settings import resolve_settings
 from pymsocl.timing import Stopwatch
 
-FIXED = {"alike": -4.0, "unseen": -7.0, "unseen_step": 0.6}
+FIXED = {"ribbon": -5.0, "alike": -4.0, "unseen": -7.0, "unseen_step": 0.6}
 """Chosen by eye, for what the benchmark's photos and cuts hardly have: they keep plain
-backgrounds and smooth skies whole."""
+backgrounds and smooth skies whole, and give a soft edge one border."""
 START = dict.fromkeys(TERMS, 0.0) | {"step": 1.0, "smaller_size": 0.5} | FIXED
 REGION_COUNTS = (500, 250, 120, 60, 30, 15, 8)
 """The borders are looked at when so many regions are left."""

@@ -68,7 +68,7 @@ class ColourMap:
     def _weights(self) -> NDArray[np.float64]:
         # Rounding the running sums keeps each row's total: grey is the same in 1 band and in 3.
         totals = self._matrix.cumsum(axis=1).round(12) * (self.units_per_level * WEIGHT_ONE)
-        return np.diff(np.rint(totals), axis=1, prepend=0)
+        return np.asarray(np.diff(np.rint(totals), axis=1, prepend=0))
 
     @cached_property
     def _matrix(self) -> NDArray[np.float64]:

@@ -56,7 +56,7 @@ class Hierarchy:
         Args:
             n_regions: Exactly so many, from the number of separate areas to `n_leaves`.
             level: Keeps the borders whose strength is above it: 0 gives the leaves, and 1 the
-                separate areas. A level means about the same in every image.
+                separate areas. A level means about the same in every photo.
         """
         started = perf_counter()
         joins = self._joins[: self._joins_for(n_regions, level)]
