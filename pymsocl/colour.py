@@ -110,12 +110,20 @@ class ColourMap:
         return [plane * unit + low for plane, low, unit in scales]
 
 
+def resolve_space(space: str, bands: int) -> str:
+    if space == "auto":
+        return "ycbcr" if bands in (1, 3) else "raw"
+    if space != "raw" and bands not in (1, 3):
+        raise ValueError(
+            f"color_space={space!r} needs grey or RGB, and the image has {bands} bands; use 'raw'"
+        )
+    return space
+
+
 def colour_map(bands: int, settings: Settings, *, to_show: bool = False) -> ColourMap:
     """With `to_show`, features will become a picture. So they stay fine whatever the bandwidth,
     and a pixel that they cannot hold keeps its value."""
-    space, levels = settings.color_space, settings.range_levels
-    if space == "auto":
-        space = "ycbcr" if bands in (1, 3) else "raw"
+    space, levels = resolve_space(settings.color_space, bands), settings.range_levels
     # A raw distance is the root mean square over the bands.
     spread = math.sqrt(bands) if space == "raw" else 1
     below, above = (0, 0) if space == "lab" else settings.overshoot

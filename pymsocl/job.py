@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pymsocl.backend import Ints
+from pymsocl.colour import resolve_space
 from pymsocl.device import CPU, Device, open_backend
 from pymsocl.images import snapshot, take_image, without_opaque_band
 from pymsocl.pipeline import Run
@@ -69,20 +70,13 @@ class Job:
         )
         space = one_of("color_space", rest.pop("color_space", "auto"), COLOR_SPACES)
         self.volume = volume = volume if space == "raw" else without_opaque_band(volume)
-        if space == "auto":
-            space = "ycbcr" if volume.bands in (1, 3) else "raw"
-        if space != "raw" and volume.bands not in (1, 3):
-            raise ValueError(
-                f"color_space={space!r} needs grey or RGB, and the image has {volume.bands} bands;"
-                " use 'raw'"
-            )
         sampled = sample_values(volume)
         if rest.get("value_range") is None:
             rest["value_range"] = find_value_range(volume, sampled)
         self._threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
         self.settings = resolve_settings(
             volume.shape[1:],
-            color_space=space,
+            color_space=resolve_space(space, volume.bands),
             whole_values=self.form.dtype.kind in "iu",
             for_leaves=for_leaves,
             **rest,

@@ -55,10 +55,8 @@ def label_volume(run: Run) -> tuple[Ints, int]:
         if len(pixels.slabs) == 1:
             clusters = Clusters(grid, pixels.slabs[0].labels, modes)
         else:  # only the host has the labels on both sides of a cut
-            backend, clusters = (
-                CpuBackend(threads),
-                Clusters(grid, np.append(rows, np.zeros(TILE, np.int32)), modes),
-            )
+            stored = np.append(rows, np.zeros(TILE, np.int32))
+            backend, clusters = CpuBackend(threads), Clusters(grid, stored, modes)
         region_of, sizes = merge_clusters(backend, clusters)
         if not settings.connected:
             return unconnected_regions(rows, grid.shape, region_of, sizes, threads)
