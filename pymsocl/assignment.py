@@ -119,12 +119,12 @@ def assign_closest(
 
 
 def count_open(backend: Backend, samples: Samples) -> Ints:
-    """The samples of each cell that are not absent, before any has a label."""
+    """The samples of each cell that are not absent. It may take their labels away."""
     sizes = samples.grid.cell_sizes.astype(np.int32)
     if not samples.masked:
         return sizes
     cells, none = np.arange(len(sizes), dtype=np.int32), Modes(samples.grid.bands)
-    return assign_closest(backend, samples, none, cells, Contest(reach=0), TUNED)
+    return assign_closest(backend, samples, none, cells, Contest(reach=0, reopen=True), TUNED)
 
 
 def _run_on_tiles(

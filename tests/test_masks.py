@@ -146,3 +146,14 @@ def test_every_build_agrees(make_backend, shape, options):
         )
         assert all(np.array_equal(*pair) for pair in zip(found, expected, strict=True))
         assert np.array_equal(found[0] > 0, mask)
+
+
+@pytest.mark.parametrize("spatial_bandwidth", [6, 20])
+def test_a_masked_corner_leaves_far_pixels_their_closest_modes(spatial_bandwidth):
+    mask = np.ones(IMAGE.shape[:2], bool)
+    mask[0, 0] = False
+    masked, whole = (
+        pymsocl.smooth(IMAGE, mask=each, spatial_bandwidth=spatial_bandwidth)
+        for each in (mask, None)
+    )
+    assert np.array_equal(masked[:, 200:], whole[:, 200:])
