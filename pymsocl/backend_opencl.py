@@ -151,7 +151,7 @@ class OpenCLBackend:
                 flags = cl.mem_flags.READ_WRITE if flat.flags.writeable else cl.mem_flags.READ_ONLY
                 memory = self._allocate(flags | cl.mem_flags.USE_HOST_PTR, flat.nbytes, flat)
                 return DeviceArray(memory, flat.size, flat.dtype, flat)
-            # COPY_HOST_PTR would be copied twice by NVIDIA's driver, and take 30 times as long.
+            # With NVIDIA's driver, COPY_HOST_PTR takes about 30 times as long as the stage.
             buffer = self.empty(flat.size, flat.dtype.type)
             with self._reporting("take an array"):
                 self._stage.write(self._queue, buffer.memory, flat, self._threads)

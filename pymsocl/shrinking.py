@@ -22,8 +22,10 @@ def shrink_features(backend: Backend, pixels: Samples) -> NDArray[np.int16]:
     """The mean of each box, as (band, z, y, x)."""
     grid, box = pixels.grid, box_shape(pixels.grid)
     shape = in_samples(grid.shape, box)
-    parts = [download_features(backend, pixels)] if max(box) == 1 else []
-    for slab, rows in () if parts else rows_of_boxes(pixels, box):
+    if max(box) == 1:  # a copy, as dense sampling overwrites the features
+        return download_features(backend, pixels).swapaxes(0, 1).copy().reshape(grid.bands, *shape)
+    parts = []
+    for slab, rows in rows_of_boxes(pixels, box):
         means = backend.empty(len(rows) * grid.bands * shape[2], np.int16)
         arguments = slab.grid.packed, pack((*box, *shape, rows.start)), slab.features, means
         work = grid.bands * grid.pitch * math.prod(box[:2])
