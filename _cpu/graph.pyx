@@ -57,6 +57,11 @@ cdef class RegionGraph:
     def edges(self):
         return np.asarray(self.arrays[1])[:self.graph.edges]
 
+    @property
+    def waits(self):
+        """True for a node that may be joined, but chooses no neighbour. A join passes it on."""
+        return np.asarray(self.arrays[2]).view(bool)[:self.graph.nodes]
+
     def isolate_empty_nodes(self):
         with nogil:
             isolate_empty_nodes(&self.graph)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymsocl.assignment import contests
-from pymsocl.grid import TILE, WINDOW
+from pymsocl.grid import TILE
 from pymsocl.layout import Layout
 from pymsocl.procedure import Procedure
 
@@ -16,7 +16,7 @@ def with_halo(box: tuple[slice, ...], layout: Layout, procedure: Procedure) -> t
     cell, block = np.array(grid.cell), np.multiply(grid.cell, layout.block)
     rounding = 2 * np.array(layout.stride)
     travel = grid.lengths(procedure.max_travel) + rounding
-    window = grid.lengths(WINDOW) + rounding
+    window = grid.lengths(procedure.sight) + rounding
     # A label comes from a mode, and that from a seed. A late seed is drawn from a whole cell's
     # labels, and an early one depends on its whole block.
     searches = contests(layout, procedure)

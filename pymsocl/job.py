@@ -1,12 +1,12 @@
 """What the public functions share: their options, and running stages on the chosen device."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pymsocl.backend import Ints
 from pymsocl.colour import resolve_space
@@ -16,7 +16,7 @@ from pymsocl.pipeline import Run
 from pymsocl.progress import Progress, reporting
 from pymsocl.result import Segmentation
 from pymsocl.selection import Forecast, run_on
-from pymsocl.settings import COLOR_SPACES, one_of, resolve_settings
+from pymsocl.settings import COLOR_SPACES, Settings, one_of, resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
 from pymsocl.value_range import find_overshoot, find_value_range, sample_values
@@ -55,6 +55,27 @@ def refuse_unknown(options: SeekingOptions, known: type) -> None:
         )
 
 
+def settings_for(
+    shape: Sequence[int],
+    dtype: np.dtype[Any],
+    sampled: NDArray[Any],
+    *,
+    color_space: str,
+    **options: Any,
+) -> Settings:
+    """For an image of which `sampled` has scattered pixels, as (band, pixel)."""
+    bands = len(sampled)
+    space = resolve_space(color_space, bands)
+    settings = resolve_settings(
+        shape, color_space=space, whole_values=dtype.kind in "iu", **options
+    )
+    if np.shape(settings.value_range) not in ((2,), (bands, 2)):
+        raise ValueError(
+            f"value_range has {len(settings.value_range)} pairs, and the image has {bands} bands"
+        )
+    return replace(settings, overshoot=find_overshoot(sampled, settings.value_range))
+
+
 class Job:
     """An image and options that have been checked."""
 
@@ -74,20 +95,14 @@ class Job:
         if rest.get("value_range") is None:
             rest["value_range"] = find_value_range(volume, sampled)
         self._threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
-        self.settings = resolve_settings(
+        self.settings = settings_for(
             volume.shape[1:],
-            color_space=resolve_space(space, volume.bands),
-            whole_values=self.form.dtype.kind in "iu",
+            self.form.dtype,
+            sampled,
+            color_space=space,
             for_leaves=for_leaves,
             **rest,
         )
-        if np.shape(self.settings.value_range) not in ((2,), (volume.bands, 2)):
-            raise ValueError(
-                f"value_range has {len(self.settings.value_range)} pairs, and the image has"
-                f" {volume.bands} bands"
-            )
-        overshoot = find_overshoot(sampled, self.settings.value_range)
-        self.settings = replace(self.settings, overshoot=overshoot)
 
     def run(self, stages: Callable[[Run], T]) -> T:
         def on(device: Device) -> T:

@@ -6,6 +6,8 @@ Lengths are in spatial bandwidths, and colour distances in range bandwidths.
 import math
 from dataclasses import dataclass
 
+from pymsocl.grid import WINDOW
+
 
 @dataclass(frozen=True)
 class Procedure:
@@ -24,6 +26,8 @@ class Procedure:
     """Whether covering a pixel assigns it, or only spares it a seed."""
     distance_cost: float
     """What one spatial bandwidth, squared, adds to the squared colour distance of a mode."""
+    sight: float = WINDOW
+    """How far from a kernel the image can change its step."""
 
 
 PUBLISHED = Procedure(
