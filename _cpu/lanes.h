@@ -58,6 +58,11 @@ INLINE vint load_lanes(const int *p) {
 }
 INLINE void store_lanes(const vint v, int *p) { memcpy(p, &v, sizeof v); }
 
+INLINE vfloat load_floats(const float *p) {
+    vfloat v;
+    memcpy(&v, p, sizeof v);
+    return v;
+}
 INLINE void store_floats(const vfloat v, float *p) { memcpy(p, &v, sizeof v); }
 
 static const int lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

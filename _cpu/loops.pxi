@@ -12,6 +12,8 @@ cdef extern from * nogil:
     #include "grid.h"
     #include "colour.h"
     #include "sampling.h"
+    #include "density.h"
+    #include "ellipsoids.h"
     #include "seeking.h"
     #include "strips.h"
     #include "covering.h"
@@ -22,7 +24,11 @@ cdef extern from * nogil:
     #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
     #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
-    #define seek_task(...) BY_BANDS(seek_mode, __VA_ARGS__)
+    #define seek_task(bands, grid, climb, features, ...) \\
+        BY_BANDS(seek_mode, bands, grid, climb, ((Terrain){features, 0, 0}), __VA_ARGS__)
+    #define seek_fitted_task(bands, grid, climb, density, samples, ...) \\
+        BY_BANDS(seek_mode, bands, grid, climb, ((Terrain){0, &density, samples}), __VA_ARGS__)
+    #define fit_kernels_task(...) BY_BANDS(fit_kernels_in_run, __VA_ARGS__)
     #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
     #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
     #define sample_density_task(...) BY_BANDS(sample_density_row, __VA_ARGS__)
@@ -52,6 +58,10 @@ cdef extern from * nogil:
         pass
     ctypedef struct Density:
         pass
+    ctypedef struct DenseClimb:
+        pass
+    ctypedef struct Fitting:
+        int bands
     void make_features_task(
         int, int64_t, const Grid *, const unsigned char *, const int *, short *, int *)
     void make_lattice_task(
@@ -69,7 +79,12 @@ cdef extern from * nogil:
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
     void shrink_row(int, int64_t, const Grid *, const Boxes *, const short *, short *)
     void sample_density_task(int, int64_t, const Grid *, const Density *, const short *, float *)
-    void seek_densely_task(int, int64_t, const Grid *, const Density *, const float *, short *)
+    void seek_densely_task(
+        int, bint, int64_t, const Grid *, const Density *, const DenseClimb *, const float *,
+        short *)
+    void fit_kernels_task(int, int64_t, const Density *, const Fitting *, float *)
+    void seek_fitted_task(
+        int, const Grid *, const Climb *, const Density, const float *, int *, int *, int64_t *)
 
 
 cdef const void *unpack(bytes packed, size_t size) except NULL:
@@ -217,16 +232,63 @@ def sample_density(
 
 def seek_densely(
     int threads, int64_t first, int64_t end,
-    bytes grid, bytes density, const float[::1] samples, short[::1] features,
+    bytes grid, bytes density, bytes climb, const float[::1] samples, short[::1] features,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
+    cdef const DenseClimb *c = <const DenseClimb *>unpack(climb, sizeof(DenseClimb))
     cdef int64_t task
     for task in prange(
         first, end, nogil=True, num_threads=threads, schedule="dynamic",
         chunksize=chunk(end - first, threads),
     ):
-        seek_densely_task(g.bands, task, g, d, &samples[0], &features[0])
+        seek_densely_task(g.bands, False, task, g, d, c, &samples[0], &features[0])
+
+
+def fit_kernels(
+    int threads, int64_t first, int64_t end, bytes density, bytes fitting, float[::1] samples,
+):
+    cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
+    cdef const Fitting *f = <const Fitting *>unpack(fitting, sizeof(Fitting))
+    cdef int64_t task
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        fit_kernels_task(f.bands, task, d, f, &samples[0])
+
+
+def seek_fitted(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes climb, const int[::1] moving,
+    bytes density, const float[::1] samples, int[::1] records, int[::1] paths,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Climb *c = <const Climb *>unpack(climb, sizeof(Climb))
+    cdef Density d = (<const Density *>unpack(density, sizeof(Density)))[0]
+    cdef int64_t task, size = AXES + g.bands
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        seek_fitted_task(
+            g.bands, g, c, d, &samples[0], &records[moving[task] * (POINT + size)],
+            &paths[moving[task] * size * c.path_capacity], NULL)
+
+
+def seek_fitted_densely(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes density, bytes climb, const float[::1] samples, short[::1] features,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
+    cdef const DenseClimb *c = <const DenseClimb *>unpack(climb, sizeof(DenseClimb))
+    cdef int64_t task
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        seek_densely_task(g.bands, True, task, g, d, c, &samples[0], &features[0])
 
 
 include "levels.pxi"

@@ -19,12 +19,14 @@ from pymsocl.backend import Ints
 from pymsocl.seeking import STEPS, Kernels, seek_modes
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+import reference
 import scenes
 
-__all__ = ["scenes"]
+__all__ = ["reference", "scenes"]
 
 Image = NDArray[np.uint8]
 Name = TypeVar("Name")
+Result = TypeVar("Result")
 SETTLE_SECONDS = 0.03
 """The last contender's idle threads spin for a while, and must not slow the next."""
 
@@ -60,14 +62,32 @@ def steps_in_rounds(image: Image, **options: Any) -> list[Ints]:
     """For each round of a segmentation, the steps that each of its kernels took."""
     rounds = []
 
-    def seek_and_note(*arguments: Any) -> Kernels:
-        kernels = seek_modes(*arguments)
+    def seek_and_note(*arguments: Any, **named: Any) -> Kernels:
+        kernels = seek_modes(*arguments, **named)
         rounds.append(kernels.records[:, STEPS].copy())
         return kernels
 
     with mock.patch("pymsocl.clustering.seek_modes", seek_and_note):
         pymsocl.segment(image, device="cpu", **options)
     return rounds
+
+
+def colour_error(image: Image, painted: Image) -> float:
+    """The root mean square, in levels."""
+    return float(np.sqrt(np.square(image - painted.astype(np.float32)).mean(dtype=np.float64)))
+
+
+def tuned(
+    segment: Callable[[float], Result], regions: Callable[[Result], float], wanted: float
+) -> Result:
+    """The result whose range bandwidth gives nearest the `wanted` regions, by bisection."""
+    low, high, results = 1.5, 48.0, []
+    for _ in range(9):
+        results.append(segment(middle := (low * high) ** 0.5))
+        if abs(regions(results[-1]) / wanted - 1) < 0.015:
+            break
+        low, high = (middle, high) if regions(results[-1]) > wanted else (low, middle)
+    return min(results, key=lambda result: abs(regions(result) - wanted))
 
 
 def time_in_turns(jobs: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:

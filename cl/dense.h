@@ -1,67 +1,17 @@
-/* Dense sampling: every pixel climbs to its own mode, under the weight of seeking.h.
+/* Dense sampling: every pixel climbs to its own mode, under either weight of seeking.h.
 
    Each lane has a pixel of its own, and all lanes visit the same samples, in raster order. A sample
    outside a lane's window adds an exact 0. So these float sums too are the same on every device. */
 
 typedef struct {
-    int stride[AXES];
-    int shape[AXES];      /* of the density's samples, which are (z, y, x, band) floats */
-    int first_row;        /* of samples, or of pixels */
-    int end_row;          /* of pixels */
-    int window[AXES];     /* in substeps, as is the travel */
+    int first_row, end_row; /* of pixels */
+    int window[AXES];       /* in substeps, as is the travel */
     int max_travel[AXES];
     int max_steps;
-    int seed;
-    float scale[AXES];    /* spatial bandwidths per substep */
+    float scale[AXES]; /* spatial bandwidths per substep */
     float tolerance2;
     float inverse_range2;
-} Density;
-
-/* A box's sample is the mean of its pixels within hr of one drawn at random. So it is rid of noise,
-   and yet lies on one side of any edge. A task is a row of boxes. */
-INLINE void sample_density_row(const int bands, const i64 task, const Grid *grid,
-                               const Density *density, global const short *features,
-                               global float *samples) {
-    const int row = (int)task + density->first_row;
-    const i64 pitch = grid->pitch;
-    for (int box = MEMBER; box < density->shape[X]; box += TEAM) {
-        int first[AXES] = {row / density->shape[Y], row % density->shape[Y], box};
-        int end[AXES], drawn[AXES], pivot[MAX_BANDS];
-        unsigned chance = draw(grid, scramble(density->seed), first[Z], first[Y], first[X]);
-        UNROLL
-        for (int axis = 0; axis < AXES; axis++) {
-            first[axis] *= density->stride[axis];
-            end[axis] = min(first[axis] + density->stride[axis], grid->shape[axis]);
-            chance = scramble(chance);
-            drawn[axis] = first[axis] + (int)((u64)chance * (end[axis] - first[axis]) >> 32);
-        }
-        i64 sums[MAX_BANDS], count = 0;
-        UNROLL
-        for (int band = 0; band < bands; band++) {
-            const i64 plane = row_number(grid, drawn[Z], drawn[Y]) * bands + band;
-            pivot[band] = features[plane * pitch + drawn[X]], sums[band] = 0;
-        }
-        for (int z = first[Z]; z < end[Z]; z++)
-            for (int y = first[Y]; y < end[Y]; y++)
-                for (int x = first[X]; x < end[X]; x++) {
-                    global const short *pixel =
-                        features + row_number(grid, z, y) * bands * pitch + x;
-                    i64 distance2 = 0;
-                    UNROLL
-                    for (int band = 0; band < bands; band++)
-                        distance2 += SQUARE((i64)(pixel[band * pitch] - pivot[band]));
-                    const i64 near = -(i64)(distance2 <= (i64)grid->range2);
-                    count -= near;
-                    UNROLL
-                    for (int band = 0; band < bands; band++)
-                        sums[band] += (pixel[band * pitch] - pivot[band]) & near;
-                }
-        global float *sample = samples + ((i64)row * density->shape[X] + box) * bands;
-        UNROLL
-        for (int band = 0; band < bands; band++)
-            sample[band] = (float)(pivot[band] + (int)divide_rounding(sums[band], count));
-    }
-}
+} DenseClimb;
 
 /* Within a few units in the last place, by Newton's method: a device's division may differ. */
 INLINE vfloat reciprocal(const vfloat value) {
@@ -77,17 +27,19 @@ INLINE vint rounded(const vfloat value) {
 
 /* The weighted offsets of the samples from each lane's point, and the weights. `low` and `high`
    bound the points of the lanes that matter. */
-INLINE vfloat sum_window(const int bands, const Density *density, global const float *samples,
+INLINE vfloat sum_window(const int bands, const bool fitted, const Density *density,
+                         const DenseClimb *climb, global const float *samples,
                          const vint *position, const vfloat *colour, const int *low,
                          const int *high, const float range2, vfloat *sums) {
-    const float range_scale = 0.5f * GAIN * density->inverse_range2;
+    const i64 pitch = density->pitch;
+    const float range_scale = 0.5f * GAIN * climb->inverse_range2;
     const float range_cut = 2.0f * CUT * range2, space_cut = GAIN * (CUT - VERTEX);
-    const float x_scale = GAIN * SQUARE(density->scale[X]);
+    const float x_scale = GAIN * SQUARE(climb->scale[X]);
     int first[AXES], last[AXES];
     UNROLL
     for (int axis = 0; axis < AXES; axis++) {
-        first[axis] = max(low[axis] - density->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
-        last[axis] = (high[axis] + density->window[axis]) >> SUBSTEP_BITS;
+        first[axis] = max(low[axis] - climb->window[axis] + SUBSTEPS - 1, 0) >> SUBSTEP_BITS;
+        last[axis] = (high[axis] + climb->window[axis]) >> SUBSTEP_BITS;
         last[axis] = min(last[axis], density->shape[axis] - 1);
     }
     vfloat weights = floats(0.0f);
@@ -98,20 +50,29 @@ INLINE vfloat sum_window(const int bands, const Density *density, global const f
             const vfloat dz = to_float(z * SUBSTEPS - position[Z]);
             const vfloat dy = to_float(y * SUBSTEPS - position[Y]);
             const vfloat down =
-                (SQUARE(dz * density->scale[Z]) + SQUARE(dy * density->scale[Y]) - VERTEX) * GAIN;
+                (SQUARE(dz * climb->scale[Z]) + SQUARE(dy * climb->scale[Y]) - VERTEX) * GAIN;
             vfloat dx = to_float(first[X] * SUBSTEPS - position[X]), row_weights = floats(0.0f);
-            global const float *sample =
-                samples + (((i64)z * density->shape[Y] + y) * density->shape[X] + first[X]) * bands;
-            for (int x = first[X]; x <= last[X]; x++, sample += bands, dx += (float)SUBSTEPS) {
+            global const float *sample = samples + sample_at(density, z, y, first[X]);
+            for (int x = first[X]; x <= last[X]; x++, sample++, dx += (float)SUBSTEPS) {
                 vfloat offsets[MAX_BANDS], distance2 = floats(0.0f);
                 UNROLL
                 for (int band = 0; band < bands; band++) {
-                    offsets[band] = sample[band] - colour[band];
+                    offsets[band] = sample[band * pitch] - colour[band];
                     distance2 = band ? distance2 + SQUARE(offsets[band]) : SQUARE(offsets[band]);
                 }
-                const vfloat u = SQUARE(dx) * x_scale + down;
-                const vfloat weight = zero_unless_both_less(
-                    gaussian(u + distance2 * range_scale), u, space_cut, distance2, range_cut);
+                vfloat weight;
+                if (fitted) {
+                    vfloat kernel_there[KERNEL_PLANES];
+                    EACH_KERNEL_PLANE(density, plane)
+                        kernel_there[plane] = floats(sample[(bands + plane) * pitch]);
+                    weight = zero_unless_both_less(
+                        floats(1.0f), reach2(density, kernel_there, dz, dy, dx),
+                        (float)SQUARE(SUBSTEPS), distance2, sample[(bands + RANGE2) * pitch]);
+                } else {
+                    const vfloat u = SQUARE(dx) * x_scale + down;
+                    weight = zero_unless_both_less(gaussian(u + distance2 * range_scale), u,
+                                                   space_cut, distance2, range_cut);
+                }
                 row_weights += weight;
                 sums[X] += weight * dx;
                 UNROLL
@@ -125,11 +86,12 @@ INLINE vfloat sum_window(const int bands, const Density *density, global const f
 }
 
 /* Moves the lanes that are `moving` until each rests or has taken its steps. */
-INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *density,
+INLINE void climb_in_lanes(const int bands, const bool fitted, const Grid *grid,
+                           const Density *density, const DenseClimb *climb,
                            global const float *samples, vint *position, vfloat *colour,
                            vint moving) {
     vfloat travel[AXES] = {floats(0.0f), floats(0.0f), floats(0.0f)};
-    for (int step = 0; step < density->max_steps && lane_bits(moving); step++) {
+    for (int step = 0; step < climb->max_steps && lane_bits(moving); step++) {
         int low[AXES], high[AXES];
         UNROLL
         for (int axis = 0; axis < AXES; axis++) {
@@ -137,8 +99,8 @@ INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *den
             high[axis] = greatest_lane(choose(moving, position[axis], ints(-SUBSTEPS)));
         }
         vfloat sums[AXES + MAX_BANDS];
-        const vfloat weights =
-            sum_window(bands, density, samples, position, colour, low, high, grid->range2, sums);
+        const vfloat weights = sum_window(bands, fitted, density, climb, samples, position, colour,
+                                          low, high, grid->range2, sums);
         const vfloat share =
             choose_float(moving & (weights > 0.0f), reciprocal(weights), floats(0.0f));
         vfloat length2 = floats(0.0f);
@@ -146,17 +108,17 @@ INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *den
         for (int band = 0; band < bands; band++) {
             const vfloat shift = to_float(rounded(sums[AXES + band] * share));
             colour[band] += shift;
-            length2 += SQUARE(shift) * density->inverse_range2;
+            length2 += SQUARE(shift) * climb->inverse_range2;
         }
         UNROLL
         for (int axis = 0; axis < AXES; axis++) {
             const vint shift = rounded(sums[axis] * share);
             position[axis] += shift;
             travel[axis] += to_float(shift);
-            moving &= SQUARE(travel[axis]) <= SQUARE((float)density->max_travel[axis]);
-            length2 += SQUARE(to_float(shift) * density->scale[axis]);
+            moving &= SQUARE(travel[axis]) <= SQUARE((float)climb->max_travel[axis]);
+            length2 += SQUARE(to_float(shift) * climb->scale[axis]);
         }
-        moving &= length2 >= density->tolerance2;
+        moving &= length2 >= climb->tolerance2;
     }
 }
 
@@ -167,14 +129,14 @@ INLINE void climb_in_lanes(const int bands, const Grid *grid, const Density *den
 
 /* Replaces each pixel's features with its mode's. A task is a patch of one slice, whose pixels are
    taken in squares of 16 so that their windows overlap. */
-INLINE void seek_densely_in_patch(const int bands, const i64 task, const Grid *grid,
-                                  const Density *density, global const float *samples,
-                                  global short *features) {
-    const int height = min(grid->shape[Y], density->end_row - density->first_row);
+INLINE void seek_densely_in_patch(const int bands, const bool fitted, const i64 task,
+                                  const Grid *grid, const Density *density, const DenseClimb *climb,
+                                  global const float *samples, global short *features) {
+    const int height = min(grid->shape[Y], climb->end_row - climb->first_row);
     const int across = (grid->shape[X] + PATCH_WIDTH - 1) / PATCH_WIDTH;
     const int down = (height + PATCH_HEIGHT - 1) / PATCH_HEIGHT;
-    const int z = density->first_row / grid->shape[Y] + (int)(task / across / down);
-    const int first_y = density->first_row % grid->shape[Y];
+    const int z = climb->first_row / grid->shape[Y] + (int)(task / across / down);
+    const int first_y = climb->first_row % grid->shape[Y];
     const int top = first_y + (int)(task / across % down) * PATCH_HEIGHT;
     const int left = (int)(task % across) * PATCH_WIDTH;
     const i64 pitch = grid->pitch;
@@ -199,7 +161,8 @@ INLINE void seek_densely_in_patch(const int bands, const i64 task, const Grid *g
             EACH_LANE(lanes, lane) values[lane] = FEATURE(lane, band);
             colour[band] = to_float(load_lanes(values));
         }
-        climb_in_lanes(bands, grid, density, samples, position, colour, colour[0] >= 0.0f);
+        climb_in_lanes(bands, fitted, grid, density, climb, samples, position, colour,
+                       colour[0] >= 0.0f);
         UNROLL
         for (int band = 0; band < bands; band++) {
             store_lanes(to_int(colour[band]), values);

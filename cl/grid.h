@@ -36,6 +36,10 @@ typedef struct {
 
 #define SQUARE(v) ((v) * (v))
 
+INLINE i64 divide_rounding(const i64 dividend, const i64 divisor) {
+    return (2 * dividend + (dividend < 0 ? -divisor : divisor)) / (2 * divisor);
+}
+
 INLINE i64 row_number(const Grid *grid, const int z, const int y) {
     return (i64)z * grid->shape[Y] + y - grid->first_row;
 }

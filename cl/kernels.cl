@@ -14,7 +14,8 @@ TEAM_KERNEL seek(TASKS, const Grid grid, const Climb climb, global const int *mo
                  global const short *features, global int *records, global int *paths) {
     local i64 scratch[POOLED_AT_ONCE * TEAM];
     const i64 k = moving[TASK];
-    seek_mode(BANDS, &grid, &climb, features, records + k * (POINT + AXES + BANDS),
+    const Terrain terrain = {features, 0, 0};
+    seek_mode(BANDS, &grid, &climb, terrain, records + k * (POINT + AXES + BANDS),
               paths + k * climb.path_capacity * (AXES + BANDS), scratch);
 }
 
@@ -71,9 +72,30 @@ TEAM_KERNEL sample_density(TASKS, const Grid grid, const Density density,
     sample_density_row(BANDS, TASK, &grid, &density, features, samples);
 }
 
-TEAM_KERNEL seek_densely(TASKS, const Grid grid, const Density density,
+TEAM_KERNEL seek_densely(TASKS, const Grid grid, const Density density, const DenseClimb climb,
                          global const float *samples, global short *features) {
-    seek_densely_in_patch(BANDS, TASK, &grid, &density, samples, features);
+    seek_densely_in_patch(BANDS, false, TASK, &grid, &density, &climb, samples, features);
+}
+
+TEAM_KERNEL fit_kernels(TASKS, const Density density, const Fitting fitting,
+                        global float *samples) {
+    fit_kernels_in_run(BANDS, TASK, &density, &fitting, samples);
+}
+
+TEAM_KERNEL seek_fitted(TASKS, const Grid grid, const Climb climb, global const int *moving,
+                        const Density density, global const float *samples, global int *records,
+                        global int *paths) {
+    local i64 scratch[POOLED_AT_ONCE * TEAM];
+    const i64 k = moving[TASK];
+    const Terrain terrain = {0, &density, samples};
+    seek_mode(BANDS, &grid, &climb, terrain, records + k * (POINT + AXES + BANDS),
+              paths + k * climb.path_capacity * (AXES + BANDS), scratch);
+}
+
+TEAM_KERNEL seek_fitted_densely(TASKS, const Grid grid, const Density density,
+                                const DenseClimb climb, global const float *samples,
+                                global short *features) {
+    seek_densely_in_patch(BANDS, true, TASK, &grid, &density, &climb, samples, features);
 }
 
 #endif

@@ -86,6 +86,7 @@ REDUCTION(greatest_lane, int, GREATER)
 #define choose_float choose
 #define choose_if_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
 #define zero_unless_both_less(v, a, b, c, d) (((a) < (b)) & ((c) < (d)) ? (v) : floats(0.0f))
+#define load_floats load_lanes
 #define store_floats store_lanes
 #define lowest_bit(bits) ((int)popcount(((bits) & -(bits)) - 1))
 

@@ -4,7 +4,8 @@
        exp(-u) exp(-v),   u = |s' - s|^2 / hs^2,   v = |c' - c|^2 / (2 hr^2),
 
    each factor cut where it falls to 0.1, until a step is shorter than `tolerance` bandwidths.
-   A task is a kernel.
+   Given a `density` of fitted samples, it moves instead to the plain mean of those whose own
+   kernels contain it (ellipsoids.h). A task is a kernel.
 
    Bounds: a weight is below 2^10, and is 0 unless every band is within 2^12 of the kernel
    (hr <= 64 sqrt(256) units). So a member's 256 rows fit 32 bits, and the 64-bit totals hold
@@ -22,7 +23,7 @@
 #define POINT (TRAVEL + AXES)
 
 typedef struct {
-    int window[AXES];     /* where exp(-u) is cut, in substeps */
+    int window[AXES];     /* beyond which no sample has weight, in substeps */
     int max_travel[AXES]; /* in substeps */
     int until_step;
     int steps_now; /* the most to take in one call */
@@ -45,21 +46,45 @@ INLINE vfloat gaussian(const vfloat shifted) {
     return SQUARE(root);
 }
 
-INLINE i64 divide_rounding(const i64 dividend, const i64 divisor) {
-    return (2 * dividend + (dividend < 0 ? -divisor : divisor)) / (2 * divisor);
-}
-
 /* GAIN u along one axis, for samples at the given indices. */
 INLINE vfloat spatial_term(const Grid *grid, const int *point, const int axis, const vint indices) {
     const vfloat substeps = to_float(indices * SUBSTEPS - point[axis]);
     return SQUARE(substeps * (grid->scale[axis] * (1.0f / SUBSTEPS))) * GAIN;
 }
 
+/* What a kernel climbs: a grid's features, or a density's samples. */
+typedef struct {
+    global const short *features;
+    const Density *density;
+    global const float *samples;
+} Terrain;
+
+/* 1 for the LANES samples from (z, y, x) whose kernels contain `point`, and their offsets. */
+INLINE vint fitted_weights(const int bands, const Terrain terrain, const int *point, const int z,
+                           const int y, const int x, vint *offsets) {
+    const i64 pitch = terrain.density->pitch;
+    global const float *sample = terrain.samples + sample_at(terrain.density, z, y, x);
+    vfloat distance2 = floats(0.0f), kernels[KERNEL_PLANES];
+    UNROLL
+    for (int band = 0; band < bands; band++) {
+        const vfloat offset = load_floats(sample + band * pitch) - (float)point[AXES + band];
+        distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
+        offsets[band] = to_int(offset);
+    }
+    EACH_KERNEL_PLANE(terrain.density, plane)
+        kernels[plane] = load_floats(sample + (bands + plane) * pitch);
+    const vfloat in_space = reach2(
+        terrain.density, kernels, floats(z * SUBSTEPS - point[Z]), floats(y * SUBSTEPS - point[Y]),
+        to_float((LANE + x) * SUBSTEPS - point[X]));
+    return choose((in_space < (float)SQUARE(SUBSTEPS)) & (distance2 < kernels[RANGE2]), ints(1),
+                  ints(0));
+}
+
 /* Adds LANES columns from `x`, in the rows from `top` to `bottom` of slice `z`, to `totals`: the
    weighted offsets from `corner` along each axis and from the kernel in each band, and the
    weights. `row_terms` has each row's spatial term, on a CPU. */
 INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
-                        global const short *features, const int *point, const int *corner,
+                        const Terrain terrain, const int *point, const int *corner,
                         const int z, const int top, const int bottom, const int x, const int right,
                         const float *row_terms, vlong *totals) {
     const float range_scale = 0.5f * GAIN * climb->inverse_range2;
@@ -71,21 +96,25 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     UNROLL
     for (int band = 0; band < bands; band++) colours[band] = ints(0);
     int y = top + MEMBER / TEAM_X;
-    global const short *row = features + row_number(grid, z, y) * bands * pitch + x;
+    i64 row = row_number(grid, z, y) * bands * pitch + x;
     for (; y <= bottom; y += TEAM_Y, row += TEAM_Y * bands * pitch) {
-        vint offsets[MAX_BANDS];
-        vfloat distance2 = floats(0.0f);
-        UNROLL
-        for (int band = 0; band < bands; band++) {
-            offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
-            const vfloat offset = to_float(offsets[band]);
-            distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
+        vint offsets[MAX_BANDS], weight;
+        if (terrain.density)
+            weight = fitted_weights(bands, terrain, point, z, y, x, offsets);
+        else {
+            vfloat distance2 = floats(0.0f);
+            UNROLL
+            for (int band = 0; band < bands; band++) {
+                offsets[band] =
+                    load_shorts(terrain.features + row + band * pitch) - point[AXES + band];
+                const vfloat offset = to_float(offsets[band]);
+                distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
+            }
+            const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
+                                                 : spatial_term(grid, point, Y, ints(y)));
+            const vint inside = (u < space_cut) & (distance2 < range_cut);
+            weight = choose(inside, to_int(gaussian(u + distance2 * range_scale) + 0.5f), ints(0));
         }
-        const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
-                                             : spatial_term(grid, point, Y, ints(y)));
-        const vint inside = (u < space_cut) & (distance2 < range_cut);
-        const vint weight =
-            choose(inside, to_int(gaussian(u + distance2 * range_scale) + 0.5f), ints(0));
         weights += weight;
         weights_above += weights; /* counts each weight once for every row from there to y */
         UNROLL
@@ -115,7 +144,7 @@ INLINE bool place_window(const Grid *grid, const Climb *climb, const int *point,
 
 /* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
 INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
-                  global const short *features, const int *point, const int *low, const int *high,
+                  const Terrain terrain, const int *point, const int *low, const int *high,
                   int *next, local i64 *scratch) {
     const int weight_at = AXES + bands;
     vlong totals[AXES + MAX_BANDS + 1];
@@ -128,7 +157,7 @@ INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
             store_floats(spatial_term(grid, point, Y, LANE + y), row_terms + (y - top));
         for (int z = low[Z]; z <= high[Z]; z++)
             for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES)
-                sum_columns(bands, grid, climb, features, point, low, z, top, bottom, x, high[X],
+                sum_columns(bands, grid, climb, terrain, point, low, z, top, bottom, x, high[X],
                             row_terms, totals);
     }
 
@@ -165,7 +194,7 @@ INLINE float separation2(const int bands, const Grid *grid, const Climb *climb, 
    its seed, a point for each `path_spacing` travelled while there is room, and its present point.
    Only member 0 touches the path or writes the record. */
 INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
-                      global const short *features, global int *record, global int *path,
+                      const Terrain terrain, global int *record, global int *path,
                       local i64 *scratch) {
     const int size = AXES + bands;
     int point[AXES + MAX_BANDS], next[AXES + MAX_BANDS], kept[AXES + MAX_BANDS];
@@ -183,7 +212,7 @@ INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
     }
     const int last_step = min(steps + climb->steps_now, climb->until_step);
     while (!resting && steps < last_step && place_window(grid, climb, point, low, high)) {
-        shift(bands, grid, climb, features, point, low, high, next, scratch);
+        shift(bands, grid, climb, terrain, point, low, high, next, scratch);
         steps++;
         resting = separation2(bands, grid, climb, point, next) < climb->tolerance2;
         UNROLL

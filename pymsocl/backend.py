@@ -23,6 +23,9 @@ Loop: TypeAlias = Literal[
     "shrink",
     "sample_density",
     "seek_densely",
+    "fit_kernels",
+    "seek_fitted",
+    "seek_fitted_densely",
 ]
 """Only the CPU backend has "read_features"."""
 

@@ -1,10 +1,13 @@
 """Steps 2 to 4 in their rounds: from features to a cluster for every pixel."""
 
+from functools import partial
+
 import numpy as np
 
 from pymsocl import assignment
 from pymsocl.assignment import Modes
 from pymsocl.backend import Backend, Ints
+from pymsocl.density import sample_density
 from pymsocl.grid import SUBSTEPS
 from pymsocl.layout import Layout
 from pymsocl.sampling import Sampler, make_lattice
@@ -27,12 +30,16 @@ def find_clusters(
     # Varga and Karacs's recursion: seed, seek and cover, until enough is covered.
     with stage("sampling"):
         lattice = make_lattice(backend, pixels, layout, settings.seed)
+        density = None
+        if settings.kernel != "gaussian":
+            density = sample_density(backend, pixels, layout.stride, settings)
+        seek = partial(seek_modes, backend, lattice, settings=settings, density=density)
         sampler = Sampler(backend, lattice, settings, COVERAGE)
         total = int(sampler.open.sum())
         while seeds := sampler.next_seeds(layout.block_of_cell):
             with stage("seeking"):
                 starts, blocks = seeds.positions * SUBSTEPS, layout.block_of_cell[seeds.cells]
-                kernels = seek_modes(backend, lattice, starts, seeds.colours, settings, blocks)
+                kernels = seek(starts, seeds.colours, groups=blocks)
             with stage("assignment"):
                 first_label = modes.add(layout.to_pixels(kernels.positions), kernels.colours)
                 cells = sampler.cells_to_cover(seeds, assignment.covering_reach(lattice, kernels))
@@ -58,8 +65,7 @@ def find_clusters(
                 seeds = sampler.next_seeds() if contest.then_seed else None
             if seeds:
                 with stage("seeking"):
-                    starts = layout.to_lattice(seeds.positions)
-                    kernels = seek_modes(backend, lattice, starts, seeds.colours, settings)
+                    kernels = seek(layout.to_lattice(seeds.positions), seeds.colours)
                 # It stays at its seed: a detail's few samples would pull it away from where needed.
                 modes.add(seeds.positions, kernels.colours)
     return np.pad(modes.colours, ((1, 0), (0, 0)))

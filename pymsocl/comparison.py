@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from pymsocl import device as known
 from pymsocl.backend import DeviceError
+from pymsocl.checks import whole_number
 from pymsocl.comparison_report import Comparison, Row
 from pymsocl.device import CPU, Device
 from pymsocl.job import Job, SeekingOptions
 from pymsocl.segmentation import segment
-from pymsocl.settings import Settings, whole_number
+from pymsocl.settings import Settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import STAGES, Stopwatch
 

@@ -1,26 +1,31 @@
 """Dense sampling: every pixel climbs to its own mode, as in classical mean shift."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu.binning import number_bins
-from pymsocl.backend import Backend, Ints, pack
-from pymsocl.grid import AXES, SUBSTEPS, WINDOW, Grid
-from pymsocl.layout import in_samples, strides
-from pymsocl.seeking import TOLERANCE, window_samples
-from pymsocl.settings import Settings, signed
-from pymsocl.storage import Samples, download_features, rows_of_boxes
+from pymsocl.backend import Backend, Ints, Loop, pack
+from pymsocl.density import Density, sample_density
+from pymsocl.grid import AXES, SUBSTEPS, Grid
+from pymsocl.layout import strides
+from pymsocl.procedure import MIN_DENSITY_SIDE
+from pymsocl.seeking import TOLERANCE
+from pymsocl.settings import Settings
+from pymsocl.storage import Samples, download_features
 from pymsocl.timing import Stopwatch
 
 PATCH_HEIGHT, PATCH_WIDTH = 4, 32
 """As in cl/dense.h."""
-MAX_WINDOW = 2**14
-"""Samples. A pixel's whole climb is one task, which nothing can interrupt."""
 PIXELS_PER_REPORT = 2**21
 BINS_PER_BANDWIDTH = 4
+
+
+def dense_samples(backend: Backend, pixels: Samples, settings: Settings) -> Density:
+    grid, per_bandwidth = pixels.grid, settings.procedure.dense_samples_per_bandwidth
+    stride = strides(grid.shape, grid.bandwidth, per_bandwidth, MIN_DENSITY_SIDE)
+    return sample_density(backend, pixels, stride, settings)
 
 
 def seek_densely(
@@ -28,31 +33,16 @@ def seek_densely(
 ) -> NDArray[np.int16]:
     """The features of each pixel's mode, as (row, band, x)."""
     grid, procedure = pixels.grid, settings.procedure
-    stride = strides(grid.shape, grid.bandwidth, procedure.dense_samples_per_bandwidth, least=8)
-    bandwidth = tuple(length / step for length, step in zip(grid.bandwidth, stride, strict=True))
-    lattice = replace(grid, shape=in_samples(grid.shape, stride), bandwidth=bandwidth)
-    if (window := window_samples(lattice)) > MAX_WINDOW:
-        raise ValueError(
-            f"sampling='dense' under preset={settings.preset!r} would visit {window} pixels in"
-            f" every step, and the limit is {MAX_WINDOW}; use preset='quality' or a smaller"
-            " spatial_bandwidth"
-        )
+    with stopwatch.stage("sampling"):
+        density = dense_samples(backend, pixels, settings)
+    lattice, window = density.grid, density.grid.window_samples(procedure.window)
+    loop: Loop = "seek_fitted_densely" if density.fitted else "seek_densely"
 
     def rule(rows: range) -> bytes:
-        reach = (length + 1 for length in lattice.lengths(WINDOW, SUBSTEPS))
+        reach = (length + 1 for length in lattice.lengths(procedure.window, SUBSTEPS))
         limits = (*reach, *lattice.lengths(procedure.max_travel, SUBSTEPS), settings.max_iter)
-        scales = (1 / (length * SUBSTEPS) for length in bandwidth)
-        return pack(
-            (*stride, *lattice.shape, rows.start, rows.stop, *limits, signed(settings.seed)),
-            (*scales, TOLERANCE**2, 1 / grid.range2),
-        )
-
-    with stopwatch.stage("sampling"):
-        samples = backend.empty(math.prod(lattice.shape) * grid.bands, np.float32)
-        for slab, rows in rows_of_boxes(pixels, stride):
-            arguments = slab.grid.packed, rule(rows), slab.features, samples
-            work = grid.pitch * grid.bands * math.prod(stride[:2])
-            backend.run("sample_density", len(rows), *arguments, work=work)
+        scales = (1 / (length * SUBSTEPS) for length in lattice.bandwidth)
+        return pack((rows.start, rows.stop, *limits), (*scales, TOLERANCE**2, 1 / grid.range2))
 
     with stopwatch.stage("seeking"):
         height, work = grid.shape[1], PATCH_HEIGHT * PATCH_WIDTH * window * settings.max_iter
@@ -63,8 +53,8 @@ def seek_densely(
                 rows = range(first, min(first + step, slab.rows.stop))
                 layers = -(-len(rows) // height) * -(-min(len(rows), height) // PATCH_HEIGHT)
                 patches = layers * -(-grid.shape[2] // PATCH_WIDTH)
-                arguments = slab.grid.packed, rule(rows), samples, slab.features
-                backend.run("seek_densely", patches, *arguments, work=work)
+                structs = slab.grid.packed, density.packed(), rule(rows)
+                backend.run(loop, patches, *structs, density.samples, slab.features, work=work)
                 stopwatch.report("seeking", rows.stop, grid.rows)
         return download_features(backend, pixels)
 

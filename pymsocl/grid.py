@@ -84,6 +84,11 @@ class Grid:
             for bandwidth, side in zip(self.bandwidth, self.shape, strict=True)
         )
 
+    def window_samples(self, bandwidths: float) -> int:
+        """The most samples in a box that reaches so far from its centre."""
+        sides = zip(self.bandwidth, self.shape, strict=True)
+        return math.prod(min(int(2 * bandwidths * length) + 1, side) for length, side in sides)
+
     def cells_of(self, positions: Ints) -> Ints:
         z, y, x = (positions[:, axis] // self.cell[axis] for axis in range(AXES))
         cells: Ints = (z * self.cells[1] + y) * self.cells[2] + x

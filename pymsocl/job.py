@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl.backend import Ints
+from pymsocl.checks import one_of
 from pymsocl.colour import resolve_space
 from pymsocl.device import CPU, Device, open_backend
+from pymsocl.handles import Anisotropic
 from pymsocl.images import snapshot, take_image, without_opaque_band
 from pymsocl.pipeline import Run
 from pymsocl.progress import Progress, reporting
 from pymsocl.result import Segmentation
 from pymsocl.selection import Forecast, run_on
-from pymsocl.settings import COLOR_SPACES, Settings, one_of, resolve_settings
+from pymsocl.settings import COLOR_SPACES, Settings, resolve_settings
 from pymsocl.threads import resolve_threads
 from pymsocl.timing import Stopwatch
 from pymsocl.value_range import find_overshoot, find_value_range, sample_values
@@ -38,6 +40,7 @@ class SeekingOptions(TypedDict, total=False):
     abridging: float | None
     kernels_per_round: int | None
     max_iter: int | None
+    kernel: str | Anisotropic
     device: str | Device
     threads: int | None
     seed: int

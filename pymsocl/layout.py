@@ -11,12 +11,10 @@ import numpy as np
 
 from pymsocl.backend import Ints
 from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis
-from pymsocl.procedure import Procedure
+from pymsocl.procedure import MIN_LATTICE_SIDE, Procedure
 
 CELL_BANDWIDTHS = 2
 BLOCK_BANDWIDTHS = 64
-MIN_LATTICE_SIDE = 128
-"""However large the bandwidth, the longest side keeps about this many samples."""
 MAX_CELL_SAMPLES = 2**30
 MAX_BANDWIDTH = 2.0**40
 """Beyond it nothing changes, but for squared scales too small for a float."""
@@ -75,7 +73,7 @@ def lay_out(
 ) -> Layout:
     """`bandwidth` is in pixels along each axis."""
     bandwidth = tuple(min(length, MAX_BANDWIDTH) for length in bandwidth)
-    stride = strides(shape, bandwidth, procedure.samples_per_bandwidth)
+    stride = strides(shape, bandwidth, procedure.samples_per_bandwidth, procedure.min_lattice_side)
     lattice_shape = in_samples(shape, stride)
     lattice_bandwidth = tuple(length / step for length, step in zip(bandwidth, stride, strict=True))
     cell = _cell(lattice_shape, lattice_bandwidth, MAX_CELL_SAMPLES // math.prod(stride))

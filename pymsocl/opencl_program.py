@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pymsocl.grid import TILE
 
 SOURCES = (
-    *("lanes.cl", "grid.h", "colour.h", "sampling.h", "seeking.h"),
+    *("lanes.cl", "grid.h", "colour.h", "sampling.h", "density.h", "ellipsoids.h", "seeking.h"),
     *("strips.h", "covering.h", "closest.h", "contacts.h", "shrinking.h", "dense.h", "kernels.cl"),
 )
 GPU_TEAM = 128

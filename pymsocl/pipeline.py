@@ -12,7 +12,7 @@ from pymsocl.colour import ColourMap, colour_map
 from pymsocl.cues import Leaves, describe_leaves
 from pymsocl.dense import cluster_modes, seek_densely
 from pymsocl.features import make_features
-from pymsocl.grid import AXES, TILE, PerAxis
+from pymsocl.grid import TILE, PerAxis
 from pymsocl.images import Volume
 from pymsocl.layout import Layout, lay_out
 from pymsocl.merging import Clusters, merge_clusters
@@ -37,8 +37,7 @@ def plan(
     shape: PerAxis, bands: int, settings: Settings, *, to_show: bool = False
 ) -> tuple[ColourMap, Layout]:
     colours = colour_map(bands, settings, to_show=to_show)
-    bandwidth = (settings.spatial_bandwidth,) * AXES
-    return colours, lay_out(shape, bands, bandwidth, colours.range2, settings.procedure)
+    return colours, lay_out(shape, bands, settings.bandwidths, colours.range2, settings.procedure)
 
 
 def label_volume(run: Run) -> tuple[Ints, int]:

@@ -4,9 +4,13 @@ Lengths are in spatial bandwidths, and colour distances in range bandwidths.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pymsocl.grid import WINDOW
+from pymsocl.handles import LONGEST_AXIS, Anisotropic, Kernel
+
+MIN_LATTICE_SIDE = 128
+MIN_DENSITY_SIDE = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,10 @@ class Procedure:
     """Whether covering a pixel assigns it, or only spares it a seed."""
     distance_cost: float
     """What one spatial bandwidth, squared, adds to the squared colour distance of a mode."""
+    min_lattice_side: int = MIN_LATTICE_SIDE
+    """However large the bandwidth, the longest side keeps about this many samples."""
+    window: float = WINDOW
+    """How far from a kernel a sample can have weight."""
     sight: float = WINDOW
     """How far from a kernel the image can change its step."""
 
@@ -53,3 +61,19 @@ TUNED = Procedure(
     paths_own_pixels=False,
     distance_cost=0.5,
 )
+
+
+def adapted(procedure: Procedure, kernel: Kernel, *, deep: bool) -> Procedure:
+    """For a kernel, and for a volume or a video if `deep`."""
+    if procedure == TUNED and deep:  # a third axis has the samples that the others then spare
+        procedure = replace(procedure, samples_per_bandwidth=4, dense_samples_per_bandwidth=3)
+    if not isinstance(kernel, Anisotropic):
+        return procedure
+    window = LONGEST_AXIS * kernel.scale
+    return replace(
+        procedure,
+        samples_per_bandwidth=procedure.dense_samples_per_bandwidth,
+        min_lattice_side=MIN_DENSITY_SIDE,
+        window=window,
+        sight=window + LONGEST_AXIS,
+    )

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pymsocl.checks import whole_number
 from pymsocl.decoding import decode_picture, decode_tiff
-from pymsocl.settings import whole_number
 
 UPRIGHT = {
     2: (False, 1, -1),

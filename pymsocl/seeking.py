@@ -1,13 +1,13 @@
 """Step 3: the kernels of a round climb the density together (Eq. 2 and 3), with abridging (3.5)."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pymsocl.backend import Backend, Buffer, Ints, pack
-from pymsocl.grid import AXES, SUBSTEPS, WINDOW, Grid, PerAxis
+from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
+from pymsocl.density import Density
+from pymsocl.grid import AXES, SUBSTEPS, Grid, PerAxis
 from pymsocl.settings import Settings
 from pymsocl.storage import Samples
 
@@ -51,9 +51,11 @@ def seek_modes(
     colours: Ints,
     settings: Settings,
     groups: Ints | None = None,
+    density: Density | None = None,
 ) -> Kernels:
     """Climb from the given points. The kernels of a group stop once the share `abridging` of them
-    rests; without `groups`, each goes on until it rests."""
+    rests; without `groups`, each goes on until it rests. They climb the `density`, if there is
+    one, which has the lattice's shape."""
     grid, procedure, count = lattice.grid, settings.procedure, len(positions)
     records: Ints = np.zeros((count, COLOUR.start + grid.bands), np.int32)
     records[:, SEED] = records[:, POSITION] = positions
@@ -62,20 +64,26 @@ def seek_modes(
     paths = backend.empty(count * capacity * (AXES + grid.bands), np.int32)
     device_records = backend.upload(records)
     # A substep more than the window covers its rounding.
-    window = tuple(length + 1 for length in grid.lengths(WINDOW, SUBSTEPS))
+    window = tuple(length + 1 for length in grid.lengths(procedure.window, SUBSTEPS))
     limits = (*window, *grid.lengths(procedure.max_travel, SUBSTEPS))
     tuning = (procedure.path_spacing**2, TOLERANCE**2, 1 / grid.range2)
-    work = window_samples(grid)
+    work = grid.window_samples(procedure.window)
+
+    def shares(moving: Ints, at: Ints) -> list[tuple[Loop, Grid, Ints, list[Buffer]]]:
+        if density:
+            return [("seek_fitted", grid, moving, [density.packed(), density.samples])]
+        by_slab = lattice.share_out(moving, at)
+        return [("seek", slab.grid, share, [slab.features]) for slab, share in by_slab]
 
     def climb(moving: Ints, until_step: int, steps: int) -> Ints:
         """In several calls if it would be long, or if kernels pass from one slab to another."""
         now, steps_now = records, min(max(backend.max_task_work // work, 1), steps)
         rule = pack((*limits, until_step, steps_now, capacity), tuning)
         while len(moving):
-            for slab, share in lattice.share_out(moving, now[:, POSITION]):
-                buffers = backend.upload(share), slab.features, device_records, paths
+            for loop, held, share, terrain in shares(moving, now[:, POSITION]):
+                buffers = backend.upload(share), *terrain, device_records, paths
                 backend.run(
-                    "seek", len(share), slab.grid.packed, rule, *buffers, work=work, steps=steps_now
+                    loop, len(share), held.packed, rule, *buffers, work=work, steps=steps_now
                 )
             now = backend.download(device_records).reshape(count, -1)
             moving = moving[(now[moving, RESTING] == 0) & (now[moving, STEPS] < until_step)]
@@ -97,9 +105,3 @@ def seek_modes(
         if not len(moving):
             break
     return Kernels(records, device_records, paths, capacity)
-
-
-def window_samples(grid: Grid) -> int:
-    """The most samples in the box that a step reads."""
-    sides = zip(grid.bandwidth, grid.shape, strict=True)
-    return math.prod(min(int(2 * WINDOW * bandwidth) + 1, side) for bandwidth, side in sides)

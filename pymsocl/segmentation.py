@@ -4,12 +4,13 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
+from pymsocl.checks import whole_number
 from pymsocl.device import Device
+from pymsocl.handles import Anisotropic
 from pymsocl.job import Job, Options, SeekingOptions, refuse_unknown
 from pymsocl.pipeline import label_volume, rank_volume, smooth_volume
 from pymsocl.progress import Progress
 from pymsocl.result import Segmentation
-from pymsocl.settings import whole_number
 from pymsocl.tree import Hierarchy
 
 
@@ -29,6 +30,7 @@ def segment(
     abridging: float | None = None,
     kernels_per_round: int | None = None,
     max_iter: int | None = None,
+    kernel: str | Anisotropic = "gaussian",
     device: str | Device = "auto",
     threads: int | None = None,
     seed: int = 0,
@@ -61,6 +63,8 @@ def segment(
             and splits more.
         kernels_per_round: The most kernels that start together. By default, one wherever needed.
         max_iter: The most steps that a kernel takes; 40 by default.
+        kernel: "gaussian"; or "anisotropic" or an `Anisotropic`, which is slower and keeps faint
+            lines whole.
         device: "auto", "cpu", "gpu", "opencl", or one of `devices()`.
         threads: CPU threads; by default, the cores that this process may use.
         seed: Decides which pixels are sampled.
@@ -83,6 +87,7 @@ def segment(
         abridging=abridging,
         kernels_per_round=kernels_per_round,
         max_iter=max_iter,
+        kernel=kernel,
         device=device,
         threads=threads,
         seed=seed,

@@ -1,14 +1,16 @@
 """The options of `segment`, checked once and resolved against an image."""
 
 import math
-import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pymsocl.procedure import PUBLISHED, TUNED, Procedure
+from pymsocl.checks import number_within, one_of, positive_number, whole_number
+from pymsocl.grid import AXES
+from pymsocl.handles import Kernel, resolve_kernel
+from pymsocl.procedure import PUBLISHED, TUNED, Procedure, adapted
 
 FULL_RANGE = 255.0
 MAX_HEADROOM = 8 * 255
@@ -16,7 +18,8 @@ MAX_HEADROOM = 8 * 255
 MIN_SPATIAL_SHARE_PIXELS = 2.0
 DEFAULT_MAX_ITER = 40
 MAX_ITER = 1000
-MAX_INT = 2**31 - 1
+MAX_TEMPORAL_BANDWIDTH = 30
+MAX_SPACING_RATIO = 10**6
 FINEST_LEVELS = 1 / 32
 """The least range bandwidth that features of 15 bits resolve well."""
 SAMPLINGS = ("adaptive", "dense")
@@ -62,12 +65,23 @@ class Settings:
     """How many levels the image reaches below its value range, and above it."""
     n_regions: int | None = None
     """If the regions are a cut of the hierarchy."""
+    kernel: Kernel = "gaussian"
+    spacing: tuple[float, ...] | None = None
+    """Of a volume, along (z, y, x). The spatial bandwidth is then in its units."""
+    temporal_bandwidth: float | None = None
+    """Of a video, in frames."""
+
+    @property
+    def bandwidths(self) -> tuple[float, ...]:
+        """In pixels along (z, y, x), or (t, y, x)."""
+        z, y, x = (self.spatial_bandwidth / step for step in self.spacing or (1,) * AXES)
+        return self.temporal_bandwidth or z, y, x
 
     @property
     def connected(self) -> bool:
         """Whether each region is one 4-connected piece."""
         added = self.min_size > 1 or self.n_regions is not None or self.sampling == "dense"
-        return self.procedure != PUBLISHED or added
+        return not self.procedure.paths_own_pixels or added
 
 
 def resolve_settings(
@@ -86,7 +100,11 @@ def resolve_settings(
     value_range: object = (0, FULL_RANGE),
     whole_values: bool = True,
     for_leaves: bool = False,
+    kernel: object = "gaussian",
+    spacing: object = None,
+    temporal_bandwidth: object = None,
 ) -> Settings:
+    """`shape` is an image's, a volume's or one frame's."""
     defaults = PRESETS[one_of("preset", preset, PRESETS)]
     ranges = _value_ranges(value_range)
     span = max(high - low for low, high in ranges)
@@ -94,11 +112,20 @@ def resolve_settings(
     levels = _range_levels(colour, span, whole_values)
     if not isinstance(colour, str):  # it is the same for every band, so they are scaled alike
         ranges = [(low, high if high - low == span else low + span) for low, high in ranges]
+    steps = (1.0,) * len(shape) if spacing is None else _spacing(spacing)
+    sides = list(zip(shape, steps, strict=True))
     spatial = _spatial_bandwidth(
-        defaults.spatial_bandwidth if spatial_bandwidth is None else spatial_bandwidth, max(shape)
+        defaults.spatial_bandwidth if spatial_bandwidth is None else spatial_bandwidth,
+        longest_side=max(side * step for side, step in sides),
+        pixel=min(steps),
     )
+    frames = None
+    if temporal_bandwidth is not None:
+        frames = number_within("temporal_bandwidth", temporal_bandwidth, 1, MAX_TEMPORAL_BANDWIDTH)
+    kernel = resolve_kernel(kernel)
+    deep = frames is not None or (len(shape) == AXES and shape[0] > 1)
     if min_size is None:
-        usual = math.prod(min(max(spatial / 2, 1), side) for side in shape)
+        usual = math.prod(min(max(spatial / step / 2, 1), side) for side, step in sides)
         min_size = 1 if defaults.procedure == PUBLISHED and not for_leaves else math.ceil(usual)
     if kernels_per_round is not None:
         kernels_per_round = whole_number("kernels_per_round", kernels_per_round, 1)
@@ -116,36 +143,17 @@ def resolve_settings(
         sampling=one_of("sampling", sampling, SAMPLINGS),
         color_space=one_of("color_space", color_space, COLOR_SPACES),
         value_range=ranges[0] if len(ranges) == 1 else tuple(ranges),
-        procedure=defaults.procedure,
+        procedure=adapted(defaults.procedure, kernel, deep=deep),
         range_levels=levels,
+        kernel=kernel,
+        spacing=None if spacing is None else steps,
+        temporal_bandwidth=frames,
     )
 
 
 def signed(seed: int) -> int:
     """The same 32 bits, as a struct takes them."""
     return seed - (seed >> 31 << 32)
-
-
-def one_of(name: str, value: object, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown; use one of {', '.join(choices)}")
-    return value
-
-
-def whole_number(name: str, value: object, lowest: int, highest: int = MAX_INT) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name}={value!r} must be an integer")
-    if not lowest <= int(value) <= highest:
-        raise ValueError(f"{name}={value} must be from {lowest} to {highest}")
-    return int(value)
-
-
-def _positive_number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name}={value!r} must be a number")
-    if not 0 < float(value) < math.inf:
-        raise ValueError(f"{name}={value} must be positive and finite")
-    return float(value)
 
 
 def _share(name: str, text: str) -> float:
@@ -160,16 +168,29 @@ def _share(name: str, text: str) -> float:
     return percent / 100
 
 
-def _spatial_bandwidth(value: object, longest_side: int) -> float:
-    if isinstance(value, str):
-        return max(_share("spatial_bandwidth", value) * longest_side, MIN_SPATIAL_SHARE_PIXELS)
-    pixels = _positive_number("spatial_bandwidth", value)
-    if pixels < 1:
+def _spacing(value: Any) -> tuple[float, ...]:
+    if not isinstance(value, Sequence | np.ndarray) or np.shape(value) != (AXES,):
+        raise TypeError(f"spacing={value!r} must be a voxel's three sides, along (z, y, x)")
+    steps = tuple(positive_number("spacing", step) for step in value)
+    if max(steps) > MAX_SPACING_RATIO * min(steps):
         raise ValueError(
-            f"spatial_bandwidth={value} is less than one pixel; for a share of the longest side,"
-            f' use "{pixels * 100:g}%"'
+            f"spacing={value!r} has sides over {MAX_SPACING_RATIO} times apart; use one unit"
         )
-    return pixels
+    return steps
+
+
+def _spatial_bandwidth(value: object, longest_side: float, pixel: float) -> float:
+    if isinstance(value, str):
+        share = _share("spatial_bandwidth", value)
+        return max(share * longest_side, MIN_SPATIAL_SHARE_PIXELS * pixel)
+    length = positive_number("spatial_bandwidth", value)
+    if length < pixel:
+        which = "one pixel" if pixel == 1 else f"a voxel's shortest side, {pixel:g}"
+        raise ValueError(
+            f"spatial_bandwidth={value} is less than {which}; for a share of the longest side,"
+            f' use "{length * 100 if length < 1 else 2:g}%"'
+        )
+    return length
 
 
 def _value_ranges(value: object) -> list[Pair]:
@@ -187,7 +208,7 @@ def _value_ranges(value: object) -> list[Pair]:
 def _range_levels(value: object, span: float, whole_values: bool) -> float:
     if isinstance(value, str):
         return _share("range_bandwidth", value) * FULL_RANGE
-    units = _positive_number("range_bandwidth", value)
+    units = positive_number("range_bandwidth", value)
     advice = f'for a share of the value range, use "{units * 100:g}%"' if units < 1 else ""
     # Half a step is the least difference of two greys, as luma is halved.
     if whole_values and units < 0.5:
@@ -206,7 +227,7 @@ def _range_levels(value: object, span: float, whole_values: bool) -> float:
 
 
 def _abridging(value: object) -> float:
-    share = _positive_number("abridging", value)
+    share = positive_number("abridging", value)
     if share > 1:
         raise ValueError(f"abridging={value} must be a share of the kernels, up to 1, such as 0.6")
     return share

@@ -5,7 +5,7 @@ import math
 import os
 from pathlib import Path
 
-from pymsocl.settings import whole_number
+from pymsocl.checks import whole_number
 
 MAX_THREADS = 1024
 PIXELS_PER_THREAD = 20_000

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from pymsocl._cpu.graph import RegionGraph
 from pymsocl._cpu.strength import border_levels
 from pymsocl.backend import Floats, Ints
+from pymsocl.checks import whole_number
 from pymsocl.device import Device
 from pymsocl.grid import AXES
 from pymsocl.regions import renumber
 from pymsocl.result import Segmentation
-from pymsocl.settings import Settings, whole_number
+from pymsocl.settings import Settings
 
 
 class Hierarchy:

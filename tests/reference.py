@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 from scipy import ndimage
+from scipy.sparse import csgraph
 
 
 def features(volume):
@@ -142,3 +143,12 @@ def count_pieces(joined_across, joined_down):
     spread = np.zeros((2 * height - 1, 2 * width - 1), bool)
     spread[::2, ::2], spread[::2, 1::2], spread[1::2, ::2] = True, joined_across, joined_down
     return ndimage.label(spread)[1]
+
+
+def pieces_before_merging(modes, inside, hr):
+    """The pieces of `inside`, where pixels that touch join if their modes are within hr / 2."""
+    places = np.argwhere(inside)
+    colours = features(modes[inside])
+    touch = np.abs(places[:, None] - places).max(-1) <= 1
+    alike = np.linalg.norm(colours[:, None] - colours, axis=-1) < hr / 2
+    return csgraph.connected_components(touch & alike)[0]

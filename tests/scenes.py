@@ -71,3 +71,14 @@ def made_of_integers():
     grain = (x * 7919 + y * 104729 + x * y * 31) % 1009 % 9
     bands = [x * x // 700 % 5 * 40, (x + 2 * y) // 5, y * y // 1500 * 3]
     return (np.stack(bands, axis=-1) + grain[..., None]).astype(np.uint8)
+
+
+def noisy_line(seed, noise, contrast=80, side=120, length=90):
+    """A grey line 2 pixels wide at any angle, under noise in each band; and its pixels."""
+    rng = np.random.default_rng(seed)
+    angle = rng.uniform(0, np.pi)
+    y, x = np.indices((side, side)) - side / 2 + rng.uniform(0, 1, (2, 1, 1))
+    across, along = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
+    inside = (across >= -1) & (across < 1) & (abs(along) < length / 2)
+    image = rng.normal(90 + contrast * inside[..., None], noise, (side, side, 3))
+    return image.clip(0, 255).round().astype(np.uint8), inside
