@@ -14,7 +14,7 @@ from pymsocl.backend import DeviceError
 from pymsocl.checks import whole_number
 from pymsocl.comparison_report import Comparison, Row
 from pymsocl.device import CPU, Device
-from pymsocl.job import Job, SeekingOptions
+from pymsocl.job import Job
 from pymsocl.segmentation import segment
 from pymsocl.settings import Settings
 from pymsocl.threads import resolve_threads
@@ -46,7 +46,7 @@ def compare_devices(
 
         image = landscape()
     given = {name: options[name] for name in options.keys() & SeekingOptions.__annotations__.keys()}
-    volume = Job(image, cast(SeekingOptions, given)).volume
+    volume = Job.of(image, given).volume
     repeats = whole_number("repeats", repeats, 1)
     cores = resolve_threads(threads, math.prod(volume.shape))
     if isinstance(devices, str | Device):

@@ -3,15 +3,16 @@
 import sys
 from pathlib import Path
 
+from pymsocl.images import describe_size
 from pymsocl.result import Segmentation
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
 
 
 def describe(result: Segmentation) -> str:
-    height, width = result.labels.shape
     return (
-        f"{width} x {height} pixels, {result.n_regions} region{'s' * (result.n_regions != 1)},"
+        f"{describe_size(result.labels.shape)},"
+        f" {result.n_regions} region{'s' * (result.n_regions != 1)},"
         f" {result.timings['total']:.3f} s on {result.device} ({result.device.name})"
     )
 

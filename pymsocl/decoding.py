@@ -38,7 +38,7 @@ def decode_picture(stream: BinaryIO, frame: int | None) -> Decoded:
         # A camera's JPEG may carry a preview or a depth map as a second frame.
         _check_frame(frame, 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
         picture.seek(frame or 0)
-        check_size(picture.height, picture.width)
+        check_size((picture.height, picture.width))
         # PNG's own getexif would decode the image, and Pillow turns a TIFF itself.
         exif = {} if picture.format == "TIFF" else Image.Image.getexif(picture)
         orientation, mode = exif.get(ORIENTATION_TAG, 1), pil_mode(picture)
@@ -95,7 +95,7 @@ def decode_tiff(stream: BinaryIO, frame: int | None) -> Decoded:
 def _read_frame(series: Any, index: tuple[int, ...]) -> NDArray[Any]:
     order = _frames_and_layers(series)[1]
     height, width, *bands = (series.shape[axis] for axis in order[len(index) :])
-    check_size(height, width, math.prod(bands))
+    check_size((height, width), math.prod(bands))
     whole = series.asarray(out="memmap" if index else None).reshape(series.shape)
     frame = whole.transpose(order)[index].reshape(height, width, -1)
     return np.array(frame, copy=bool(index) or None)

@@ -17,6 +17,10 @@ MAX_WINDOW = 2**14
 """Samples. A pixel's whole climb is one task, which nothing can interrupt."""
 FIT_RUN = 128
 """As in cl/ellipsoids.h."""
+RANGE_WIDTH = math.sqrt(2) * WINDOW
+"""In range bandwidths. A flat kernel reaches as far in colour as the Gaussian does to its cut."""
+SHORTEST_ON_LATTICE = 1 / 3
+"""Of an axis, in bandwidths. Thinner kernels would miss a line's pixels between its samples."""
 MOST_GROWTH = 6
 """Of a squared range bandwidth, as a power of 2. It keeps absent samples out of range."""
 LEAST_BANDWIDTH = 1 / 64
@@ -77,13 +81,14 @@ def sample_density(
 def _fit_kernels(backend: Backend, density: Density, kernel: Anisotropic, *, in_time: bool) -> None:
     grid = density.grid
     lengths = [min(max(length, LEAST_BANDWIDTH), MAX_WINDOW) for length in grid.bandwidth]
-    clamps = min(max(lengths[1:]) ** -2, 1), LONGEST_AXIS**2
+    shortest = 1 / max(*lengths[1:], 1) if max(density.stride) == 1 else SHORTEST_ON_LATTICE
+    clamps = shortest**2, LONGEST_AXIS**2
     handles = kernel.scale**2, kernel.eccentricity, 1 - kernel.static_bias * in_time
     fitting = pack(
         [grid.bands],
         (
             *(1 / length for length in lengths),
-            *(*lengths, grid.range2, *clamps, *handles, MOST_GROWTH, kernel.tie_color),
+            *(*lengths, grid.range2 * RANGE_WIDTH**2, *clamps, *handles, MOST_GROWTH, kernel.tie_color),
         ),
     )
     runs = grid.rows * -(-grid.shape[2] // FIT_RUN)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -17,3 +18,8 @@ def new_figure(width: float, height: float, *, shown: bool = False) -> "Figure":
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def new_axes(shape: tuple[int, ...], *, shown: bool = True) -> "Axes":
+    """For a picture of this height and width."""
+    return new_figure(8, 8 * min(max(shape[0] / shape[1], 0.3), 1.5), shown=shown).subplots()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl._cpu import painting
+from pymsocl.grid import AXES
 
 MAX_PIXELS = 2**31 - 1
 MAX_SIDE = 2**22
@@ -52,20 +53,30 @@ class Form(NamedTuple):
 
     dtype: np.dtype[Any]
     channel_axis: int | None
+    axes: int = 2
+    """Spatial ones."""
 
     def restore(self, samples: NDArray[Any]) -> NDArray[Any]:
-        axis = self.channel_axis
-        image = samples[0, ..., 0] if axis is None else np.moveaxis(samples[0], -1, axis)
+        axis, layers = self.channel_axis, self.without_depth(samples)
+        image = layers[..., 0] if axis is None else np.moveaxis(layers, -1, axis)
         if self.dtype.kind == "f" and self.dtype.itemsize == 2:  # a mode may round to infinity
             largest = float(np.finfo(np.float16).max)
             image = np.where(np.isinf(image), image, image.clip(-largest, largest))
         return image.astype(self.dtype, copy=False)
 
+    def without_depth(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Of an array that starts with (z, y, x): itself for a volume, and else its one slice."""
+        return array if self.axes == AXES else np.asarray(array[0])
 
-def check_size(height: int, width: int, bands: int = 1) -> None:
-    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+
+def describe_size(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape[::-1])) + (" voxels" if len(shape) == AXES else " pixels")
+
+
+def check_size(shape: tuple[int, ...], bands: int = 1) -> None:
+    if math.prod(shape) > MAX_PIXELS or max(shape) > MAX_SIDE:
         raise ValueError(
-            f"the image is {width} x {height} pixels; the limits are {MAX_PIXELS} pixels and"
+            f"the image is {describe_size(shape)}; the limits are {MAX_PIXELS} pixels and"
             f" {MAX_SIDE} a side"
         )
     if bands > MAX_BANDS:
@@ -73,15 +84,15 @@ def check_size(height: int, width: int, bands: int = 1) -> None:
 
 
 def take_image(
-    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None
+    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None, axes: int = 2
 ) -> tuple[Volume, Form]:
     """The samples are the image's own memory where they can be."""
-    array, has_alpha = _as_array(image)
-    axis = _channel_axis(array.shape, channel_axis)
+    array, has_alpha = _as_array(image, axes)
+    axis = _channel_axis(array.shape, channel_axis, axes)
     layers = array[..., None] if axis is None else np.moveaxis(array, axis, -1)
     if not layers.size:
         raise ValueError(f"the image has shape {array.shape}, so no pixels")
-    check_size(*layers.shape)
+    check_size(layers.shape[:-1], layers.shape[-1])
 
     counts = None if mask is None else _as_mask(mask, layers.shape[:-1])
     if np.ma.is_masked(layers):
@@ -91,8 +102,10 @@ def take_image(
     samples = _contiguous(np.ma.getdata(layers), _working_type(array.dtype))
     if has_alpha and not samples[..., -1].all():
         counts = (samples[..., -1] > 0) & (True if counts is None else counts)
-    counts = None if counts is None else np.ascontiguousarray(counts)[None]
-    return Volume(samples[None], samples.shape[-1] - has_alpha, counts), Form(array.dtype, axis)
+    depth = (None,) * (AXES - axes)
+    counts = None if counts is None else np.ascontiguousarray(counts)[depth]
+    volume = Volume(samples[depth], samples.shape[-1] - has_alpha, counts)
+    return volume, Form(array.dtype, axis, axes)
 
 
 def without_opaque_band(volume: Volume) -> Volume:
@@ -123,7 +136,7 @@ def pil_mode(picture: Any) -> str:
     return PIL_MODES.get(picture.mode, "RGB") + ("A" if picture.has_transparency_data else "")
 
 
-def _as_array(image: Any) -> tuple[NDArray[Any], bool]:
+def _as_array(image: Any, axes: int) -> tuple[NDArray[Any], bool]:
     """And whether its last channel is known to be alpha."""
     if isinstance(image, str | bytes | os.PathLike):
         raise TypeError(
@@ -131,11 +144,11 @@ def _as_array(image: Any) -> tuple[NDArray[Any], bool]:
         )
     pillow, has_alpha = sys.modules.get("PIL.Image"), False
     if pillow and isinstance(image, pillow.Image):
-        check_size(image.height, image.width)
+        check_size((image.height, image.width))
         mode = pil_mode(image)
         image, has_alpha = image if mode == image.mode else image.convert(mode), "A" in mode
     elif math.prod(shape := getattr(image, "shape", ())) > MAX_PIXELS:
-        check_size(*sorted((1, *shape), reverse=True)[:2])  # before a lazy array is loaded
+        check_size(tuple(sorted(shape, reverse=True)[:axes]))  # before a lazy array is loaded
     array = image if isinstance(image, np.ma.MaskedArray) else np.asarray(image)
     if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
         given = f"dtype {array.dtype}" if array.ndim else f"a {type(image).__name__}"
@@ -143,24 +156,26 @@ def _as_array(image: Any) -> tuple[NDArray[Any], bool]:
     return array, has_alpha
 
 
-def _channel_axis(shape: tuple[int, ...], axis: object) -> int | None:
-    if len(shape) != 3 and (len(shape) != 2 or axis is not None):
+def _channel_axis(shape: tuple[int, ...], axis: object, axes: int) -> int | None:
+    if len(shape) != axes + 1 and (len(shape) != axes or axis is not None):
+        sides = ", ".join(("depth", "height", "width")[-axes:])
         raise ValueError(
-            f"the image has shape {shape}; it must be (height, width) with no channel_axis, or have"
-            " one more axis for its bands"
+            f"the image has shape {shape}; it must be ({sides}) with no channel_axis, or have one"
+            " more axis for its bands"
+            + "; see also segment_volume and segment_video" * (axes == 2 and len(shape) == 4)
         )
     if axis is None:
-        if len(shape) == 3 and shape[2] > max(MAX_PLAIN_BANDS, shape[0]):
+        if len(shape) > axes and shape[-1] > max(MAX_PLAIN_BANDS, shape[0]):
             raise ValueError(
                 f"the image has shape {shape}, so its bands may be first or last; say which with"
                 " channel_axis=0 or channel_axis=-1"
             )
-        return None if len(shape) == 2 else 2
+        return None if len(shape) == axes else axes
     if isinstance(axis, bool) or not isinstance(axis, numbers.Integral):
         raise TypeError(f"channel_axis={axis!r} must be an integer or None")
-    if not -3 <= int(axis) < 3:
+    if not -len(shape) <= int(axis) < len(shape):
         raise ValueError(f"channel_axis={axis} is not an axis of shape {shape}")
-    return int(axis) % 3
+    return int(axis) % len(shape)
 
 
 def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:

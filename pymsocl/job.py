@@ -1,7 +1,7 @@
 """What the public functions share: their options, and running stages on the chosen device."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, TypeVar
 
@@ -13,7 +13,7 @@ from pymsocl.checks import one_of
 from pymsocl.colour import resolve_space
 from pymsocl.device import CPU, Device, open_backend
 from pymsocl.handles import Anisotropic
-from pymsocl.images import snapshot, take_image, without_opaque_band
+from pymsocl.images import Form, Volume, snapshot, take_image, without_opaque_band
 from pymsocl.pipeline import Run
 from pymsocl.progress import Progress, reporting
 from pymsocl.result import Segmentation
@@ -24,6 +24,7 @@ from pymsocl.timing import Stopwatch
 from pymsocl.value_range import find_overshoot, find_value_range, sample_values
 
 T = TypeVar("T")
+TAKEN_WITH_IMAGE = ("mask", "channel_axis")
 
 
 class SeekingOptions(TypedDict, total=False):
@@ -51,7 +52,7 @@ class Options(SeekingOptions, total=False):
     min_size: int | None
 
 
-def refuse_unknown(options: SeekingOptions, known: type) -> None:
+def refuse_unknown(options: Mapping[str, object], known: type) -> None:
     if unknown := options.keys() - known.__annotations__.keys():
         raise TypeError(
             f"{min(unknown)}= is not an option here; use {', '.join(known.__annotations__)}"
@@ -82,46 +83,49 @@ def settings_for(
 class Job:
     """An image and options that have been checked."""
 
-    def __init__(
-        self, image: ArrayLike, options: SeekingOptions, *, for_leaves: bool = False
-    ) -> None:
-        self._stopwatch = Stopwatch()
-        rest: dict[str, Any] = dict(options)
+    def __init__(self, volume: Volume, form: Form, options: Mapping[str, Any]) -> None:
+        """The mask and the channel axis have gone into `volume` and `form`."""
+        self.stopwatch, self.form = Stopwatch(), form
+        rest = {name: value for name, value in options.items() if name not in TAKEN_WITH_IMAGE}
         self._request, self._used = rest.pop("device", "auto"), CPU
         self._progress = rest.pop("progress", False)
-        volume, self.form = take_image(
-            image, rest.pop("mask", None), rest.pop("channel_axis", None)
-        )
         space = one_of("color_space", rest.pop("color_space", "auto"), COLOR_SPACES)
         self.volume = volume = volume if space == "raw" else without_opaque_band(volume)
         sampled = sample_values(volume)
         if rest.get("value_range") is None:
             rest["value_range"] = find_value_range(volume, sampled)
-        self._threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
-        self.settings = settings_for(
-            volume.shape[1:],
-            self.form.dtype,
-            sampled,
-            color_space=space,
-            for_leaves=for_leaves,
-            **rest,
-        )
+        self.threads = resolve_threads(rest.pop("threads", None), math.prod(volume.shape))
+        shape = volume.shape[-form.axes :]
+        self.settings = settings_for(shape, form.dtype, sampled, color_space=space, **rest)
 
-    def run(self, stages: Callable[[Run], T]) -> T:
+    @classmethod
+    def of(cls, image: ArrayLike, options: Mapping[str, Any], axes: int = 2, **more: Any) -> "Job":
+        stopwatch = Stopwatch()
+        taken = (options.get(name) for name in TAKEN_WITH_IMAGE)
+        job = cls(*take_image(image, *taken, axes=axes), {**options, **more})
+        job.stopwatch = stopwatch
+        return job
+
+    def run(self, stages: Callable[[Run], T], volume: Volume | None = None, repeats: int = 1) -> T:
+        """On the job's own volume, or on one of about `repeats` others like it."""
+        work = volume or self.volume
+
         def on(device: Device) -> T:
-            backend = open_backend(device, self.volume.bands, self._threads, self._stopwatch)
-            return stages(Run(backend, self.volume, self.settings, self._threads, self._stopwatch))
+            backend = open_backend(device, work.bands, self.threads, self.stopwatch)
+            return stages(Run(backend, work, self.settings, self.threads, self.stopwatch))
 
-        forecast = Forecast.of(math.prod(self.volume.shape), self.settings, self.volume.bands)
-        with reporting(self._progress, self._stopwatch):
-            outcome, self._used = run_on(self._request, on, forecast, self._threads)
+        forecast = Forecast.of(math.prod(work.shape) * repeats, self.settings, work.bands)
+        with reporting(self._progress, self.stopwatch):
+            outcome, self._used = run_on(self._request, on, forecast, self.threads)
         return outcome
 
-    def segmentation(self, labels: Ints, n_regions: int) -> Segmentation:
+    def segmentation(
+        self, labels: Ints, n_regions: int, volume: Volume | None = None
+    ) -> Segmentation:
+        """Of a copy of the job's own volume, or of one that is the result's to keep."""
+        samples = volume.samples if volume else snapshot(self.volume.samples, self.threads)
         # Label 0 stands in for the mask from here on.
-        volume = self.volume._replace(
-            samples=snapshot(self.volume.samples, self._threads), mask=None
-        )
-        described = self._used, self.settings, self._stopwatch.read()
-        labels = np.asarray(labels[0], np.int32)
-        return Segmentation(labels, n_regions, *described, volume, self.form, self._threads)
+        kept = Volume(samples, self.volume.bands)
+        described = self._used, self.settings, self.stopwatch.read()
+        shaped = self.form.without_depth(np.asarray(labels, np.int32))
+        return Segmentation(shaped, n_regions, *described, kept, self.form, self.threads)

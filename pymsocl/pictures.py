@@ -69,8 +69,9 @@ def colours_of_features(
 
 
 def for_display(volume: Volume, value_range: Any) -> NDArray[np.uint8]:
-    """An image as 8-bit RGB: its first three bands, or the mean of fewer. Black where left out."""
-    bands, layers = min(volume.bands, 3), volume.samples[0]
+    """As (z, y, x) of 8-bit RGB: the first three bands, or the mean of fewer. Black where left
+    out."""
+    bands, layers = min(volume.bands, 3), volume.samples.reshape(-1, *volume.samples.shape[2:])
     lows, highs = np.broadcast_to(value_range, (volume.bands, 2))[:bands].T
     picture = np.empty((*layers.shape[:2], 3), np.uint8)
     if bands != 2 and layers.dtype == np.uint8 and not lows.any() and (highs == 255).all():
@@ -84,4 +85,4 @@ def for_display(volume: Volume, value_range: Any) -> NDArray[np.uint8]:
             picture[rows] = in_type(np.nan_to_num(levels, copy=False), picture.dtype)
     if volume.mask is not None or layers.dtype.kind == "f":
         picture[~volume.counted().reshape(layers.shape[:2])] = 0
-    return picture
+    return picture.reshape(*volume.shape, 3)

@@ -21,8 +21,9 @@ from pymsocl.ranking import rank
 from pymsocl.regions import Regions, connected_regions, unconnected_regions
 from pymsocl.settings import Settings
 from pymsocl.shrinking import shrink_features
-from pymsocl.storage import Samples, take_labels
+from pymsocl.storage import Samples, download_features, take_labels
 from pymsocl.timing import Stopwatch
+from pymsocl.tracking import Window
 
 
 class Run(NamedTuple):
@@ -94,6 +95,17 @@ def smooth_volume(run: Run) -> NDArray[Any]:
     blank = Volume.of(np.zeros((1, 1, *table.shape), run.volume.samples.dtype))
     palette = colours_of_features(table.T[None], colours, blank, 1)[0, 0]
     return paint(rows, palette, run.volume, run.threads)
+
+
+def cluster_frames(run: Run) -> Window:
+    colours, layout, pixels = _features(run)
+    features = download_features(run.backend, pixels)
+    if run.settings.sampling == "dense":  # it overwrites them
+        features = features.copy()
+    rows, modes = _clusters(run, pixels, layout)
+    modes[1:] -= colours.floor
+    by_frame = features.reshape(*pixels.grid.shape[:2], *features.shape[1:])
+    return Window(pixels.grid, by_frame, rows, modes, pixels.masked)
 
 
 def _features(run: Run, *, to_show: bool = False) -> tuple[ColourMap, Layout, Samples]:

@@ -65,15 +65,14 @@ TUNED = Procedure(
 
 def adapted(procedure: Procedure, kernel: Kernel, *, deep: bool) -> Procedure:
     """For a kernel, and for a volume or a video if `deep`."""
-    if procedure == TUNED and deep:  # a third axis has the samples that the others then spare
-        procedure = replace(procedure, samples_per_bandwidth=4, dense_samples_per_bandwidth=3)
+    if procedure == TUNED:
+        if isinstance(kernel, Anisotropic):
+            procedure = replace(procedure, samples_per_bandwidth=6, distance_cost=2.0)
+        if deep:  # a third axis has the samples that the others then spare
+            procedure = replace(procedure, samples_per_bandwidth=4, dense_samples_per_bandwidth=3)
     if not isinstance(kernel, Anisotropic):
         return procedure
     window = LONGEST_AXIS * kernel.scale
     return replace(
-        procedure,
-        samples_per_bandwidth=procedure.dense_samples_per_bandwidth,
-        min_lattice_side=MIN_DENSITY_SIDE,
-        window=window,
-        sight=window + LONGEST_AXIS,
+        procedure, min_lattice_side=MIN_DENSITY_SIDE, window=window, sight=window + LONGEST_AXIS
     )

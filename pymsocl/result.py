@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl import measurements, pictures
+from pymsocl._cpu import tracking
+from pymsocl.checks import whole_number
 from pymsocl.colour import LUMA
 from pymsocl.device import Device
-from pymsocl.figures import new_figure
+from pymsocl.figures import new_axes
 from pymsocl.images import Form, Volume, take_image
 from pymsocl.measurements import Table
 from pymsocl.settings import Settings
@@ -29,7 +31,8 @@ class Segmentation:
     """The regions of an image. It holds no device memory, and its own copy of the image."""
 
     labels: NDArray[np.int32] = field(repr=False)
-    """From 1 to `n_regions`, and 0 where masked; in the image's shape without its channels."""
+    """From 1 to `n_regions`, and 0 where masked; in the image's shape without its channels.
+    A video frame's labels have gaps."""
     n_regions: int
     device: Device
     settings: Settings
@@ -38,6 +41,8 @@ class Segmentation:
     _volume: Volume = field(repr=False)
     _form: Form = field(repr=False)
     _threads: int = field(repr=False)
+    _names: NDArray[np.int32] | None = field(default=None, repr=False)
+    """In a video frame, its labels in ascending order, from 0."""
 
     def mean_image(self) -> NDArray[Any]:
         """Each region in its mean colour, with the shape and dtype of the input.
@@ -47,13 +52,16 @@ class Segmentation:
         return self._form.restore(self._means().samples)
 
     def boundaries(self) -> NDArray[np.bool_]:
-        """True at each pixel of a region that has a 4-neighbour in another region."""
+        """True at each pixel of a region that has a 4-neighbour, or in a volume a 6-neighbour, in
+        another region."""
         return _boundaries(self.labels)
 
     def soft_boundaries(self) -> NDArray[np.float32]:
         """Varga and Karacs's boundary map, from 0 to 1: by how much the brightest 4-neighbour of
         each pixel outshines it in the mean image."""
-        shown = pictures.for_display(self._means(), self.settings.value_range)
+        shown = self._form.without_depth(
+            pictures.for_display(self._means(), self.settings.value_range)
+        )
         luma = (shown @ LUMA / 255).astype(np.float32)
         dilated = luma.copy()
         for axis in range(luma.ndim):
@@ -66,21 +74,20 @@ class Segmentation:
     def regions(self) -> Table:
         """A row for each region, in the columns of scikit-image's `regionprops_table`: label, area,
         centroid, bbox, and the mean, std, min and max of each band's intensity."""
-        return self._table(self._checked_labels(), self._volume, self._form)
+        return self._table(self._volume, self._form)
 
     def measure(self, image: ArrayLike, *, channel_axis: int | None = None) -> Table:
-        """As `regions`, with the intensities of another image of the same height and width.
+        """As `regions`, with the intensities of another image of the same size.
 
         Its masked and NaN pixels are skipped, and a region that has no others gets NaN.
         """
-        volume, form = take_image(image, None, channel_axis)
+        volume, form = take_image(image, None, channel_axis, self._form.axes)
         if volume.shape != self._volume.shape:
             raise ValueError(
                 f"the image has shape {np.shape(image)}; it must have the labels' height and width,"
                 f" {self.labels.shape}"
             )
-        counted = self._checked_labels() * volume.counted().reshape(volume.shape)
-        return self._table(counted, volume, form)
+        return self._table(volume, form, volume.counted().reshape(volume.shape))
 
     def adjacency(self) -> NDArray[np.int32]:
         """The pairs of regions that share a border, as sorted rows of (lower, higher) label."""
@@ -91,46 +98,57 @@ class Segmentation:
 
         It shows the first three bands over the value range, and masked pixels black.
         """
-        return self._overlay(1, color)
+        return self._form.without_depth(self._overlay(slice(None), 1, color))
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the overlay in pixel coordinates, on `ax` or on a new pyplot figure."""
-        height, width = self.labels.shape
+    def plot(self, ax: "Axes | None" = None, *, z: int | None = None) -> "Axes":
+        """Draw the overlay in pixel coordinates, on `ax` or on a new pyplot figure. Of a volume it
+        draws the slice `z`, by default the middle one."""
+        picture, step = self._preview(PLOT_SIDE, z)
         if ax is None:
-            ax = new_figure(8, 8 * min(max(height / width, 0.3), 1.5), shown=True).subplots()
-        step = self._step_within(PLOT_SIDE)
-        picture = self._overlay(step, YELLOW)
+            ax = new_axes(picture.shape)
         bottom, right = (side * step - 0.5 for side in picture.shape[:2])
-        ax.imshow(picture, extent=(-0.5, right, bottom, -0.5))
+        _, down, across = self.settings.spacing or (1, 1, 1)
+        ax.imshow(picture, extent=(-0.5, right, bottom, -0.5), aspect=down / across)
         ax.set_title(f"{self.n_regions} region{'s' * (self.n_regions != 1)}")
         return ax
 
     def _repr_png_(self) -> bytes:
         import imageio.v3 as iio
 
-        picture = self._overlay(self._step_within(PREVIEW_SIDE), YELLOW)
+        picture, _ = self._preview(PREVIEW_SIDE)
         return iio.imwrite("<bytes>", picture, extension=".png", compress_level=1)
 
-    def _step_within(self, side: int) -> int:
-        return math.ceil(int(max(self.labels.shape)) / side)
+    def _preview(self, side: int, z: int | None = None) -> tuple[NDArray[np.uint8], int]:
+        """One slice's overlay, no longer than `side`; and its step in pixels."""
+        depth, *sides = self._volume.shape
+        z = depth // 2 if z is None else whole_number("z", z, 0, depth - 1)
+        step = math.ceil(max(sides) / side)
+        return self._overlay(slice(z, z + 1), step, YELLOW)[0], step
 
-    def _overlay(self, step: int, color: tuple[int, int, int]) -> NDArray[np.uint8]:
-        """Of every `step`th pixel, so that lines stay one pixel wide."""
+    def _overlay(self, slices: slice, step: int, color: tuple[int, int, int]) -> NDArray[np.uint8]:
+        """Of every `step`th pixel, so that lines stay one pixel wide. Each slice has its own."""
         rgb = np.asarray(color)
         if rgb.shape != (3,) or rgb.dtype.kind not in "iu" or rgb.min() < 0 or rgb.max() > 255:
             raise ValueError(f"color={color!r} must be three integers from 0 to 255")
-        labels = self.labels[::step, ::step]
-        samples = np.ascontiguousarray(self._volume.samples[:, ::step, ::step])
-        volume = Volume(samples, self._volume.bands, None if labels.all() else labels[None] > 0)
+        labels = self.labels.reshape(self._volume.shape)[slices, ::step, ::step]
+        samples = np.ascontiguousarray(self._volume.samples[slices, ::step, ::step])
+        volume = Volume(samples, self._volume.bands, None if labels.all() else labels > 0)
         picture = pictures.for_display(volume, self.settings.value_range)
-        picture[_boundaries(labels)] = rgb
+        picture[_boundaries(labels, first_axis=1)] = rgb
         return picture
 
     def _checked_labels(self) -> NDArray[np.int32]:
+        """As (z, y, x), from 0 to `n_regions`."""
+        labels = self.labels.reshape(self._volume.shape)
         # The compiled loops trust their indices, and `labels` is the user's to edit.
-        if self.labels.view(np.uint32).max() > self.n_regions:
+        if self._names is not None:
+            numbers = np.empty_like(labels)
+            if tracking.find_names(labels.ravel(), self._names, numbers.ravel()):
+                return numbers
+            raise ValueError("labels were changed to values that this frame did not have")
+        if labels.view(np.uint32).max() > self.n_regions:
             raise ValueError(f"labels were changed to values outside 0 to {self.n_regions}")
-        return self.labels.reshape(self._volume.shape)
+        return labels
 
     def _means(self) -> Volume:
         labels, volume = self._checked_labels(), self._volume
@@ -140,18 +158,21 @@ class Segmentation:
         palette = pictures.in_type(means[:, : volume.bands], volume.samples.dtype)
         return volume._replace(samples=pictures.paint(labels, palette, volume, self._threads))
 
-    def _table(self, counted: NDArray[np.int32], volume: Volume, form: Form) -> Table:
-        count, threads = self.n_regions, self._threads
-        labels = self.labels.reshape(volume.shape)
-        intensities = measurements.intensity_columns(counted, volume, count, threads)
+    def _table(self, volume: Volume, form: Form, counted: NDArray[np.bool_] | None = None) -> Table:
+        count, threads, labels = self.n_regions, self._threads, self._checked_labels()
+        measured = labels if counted is None else labels * counted
+        intensities = measurements.intensity_columns(measured, volume, count, threads)
         if form.channel_axis is None:
             intensities = {name.removesuffix("-0"): values for name, values in intensities.items()}
-        return measurements.shape_columns(labels, count, self.labels.ndim, threads) | intensities
+        table = measurements.shape_columns(labels, count, self.labels.ndim, threads) | intensities
+        if self._names is not None:
+            table["label"] = self._names[1:].astype(table["label"].dtype)
+        return table
 
 
-def _boundaries(labels: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _boundaries(labels: NDArray[np.int32], first_axis: int = 0) -> NDArray[np.bool_]:
     edges, masked = np.zeros(labels.shape, bool), not labels.all()
-    for axis in range(labels.ndim):
+    for axis in range(first_axis, labels.ndim):
         lines, marks = labels.swapaxes(0, axis), edges.swapaxes(0, axis)
         differs = lines[1:] != lines[:-1]
         if masked:

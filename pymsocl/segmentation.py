@@ -1,11 +1,13 @@
-"""The public `segment`, `hierarchy` and `smooth`."""
+"""The public `segment`, `segment_volume`, `hierarchy` and `smooth`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl.checks import whole_number
 from pymsocl.device import Device
+from pymsocl.grid import AXES
 from pymsocl.handles import Anisotropic
 from pymsocl.job import Job, Options, SeekingOptions, refuse_unknown
 from pymsocl.pipeline import label_volume, rank_volume, smooth_volume
@@ -63,8 +65,8 @@ def segment(
             and splits more.
         kernels_per_round: The most kernels that start together. By default, one wherever needed.
         max_iter: The most steps that a kernel takes; 40 by default.
-        kernel: "gaussian"; or "anisotropic" or an `Anisotropic`, which is slower and keeps faint
-            lines whole.
+        kernel: "gaussian"; or "anisotropic" or an `Anisotropic`, which fits each sample's
+            kernel to the shape around it.
         device: "auto", "cpu", "gpu", "opencl", or one of `devices()`.
         threads: CPU threads; by default, the cores that this process may use.
         seed: Decides which pixels are sampled.
@@ -93,11 +95,28 @@ def segment(
         seed=seed,
         progress=progress,
     )
-    if n_regions is None:
-        job = Job(image, options)
-        return job.segmentation(*job.run(label_volume))
-    count = whole_number("n_regions", n_regions, 1)
-    return _hierarchy(image, options).cut(n_regions=count)
+    return _segment(image, options, n_regions)
+
+
+def segment_volume(
+    volume: ArrayLike,
+    *,
+    spacing: Sequence[float] | None = None,
+    n_regions: int | None = None,
+    **options: Unpack[Options],
+) -> Segmentation:
+    """Segment a volume into regions that are each one 6-connected piece.
+
+    It takes the options of `segment`. `min_size` is in voxels, and by default a box of half the
+    spatial bandwidth a side.
+
+    Args:
+        volume: (z, y, x), or with one more axis for 1 to 256 bands.
+        spacing: A voxel's sides along (z, y, x). `spatial_bandwidth` is then in their units, or a
+            share of the volume's longest side in them.
+    """
+    refuse_unknown(options, Options)
+    return _segment(volume, {**options, "spacing": spacing}, n_regions, AXES)
 
 
 def hierarchy(image: ArrayLike, **options: Unpack[Options]) -> Hierarchy:
@@ -118,11 +137,21 @@ def smooth(image: ArrayLike, **options: Unpack[SeekingOptions]) -> NDArray[Any]:
     few modes by default; with `sampling="dense"` each has its own, and gradients stay smooth.
     """
     refuse_unknown(options, SeekingOptions)
-    job = Job(image, options)
+    job = Job.of(image, options)
     return job.form.restore(job.run(smooth_volume))
 
 
-def _hierarchy(image: ArrayLike, options: Options) -> Hierarchy:
-    job = Job(image, options, for_leaves=True)
+def _segment(
+    image: ArrayLike, options: Mapping[str, Any], n_regions: int | None, axes: int = 2
+) -> Segmentation:
+    if n_regions is None:
+        job = Job.of(image, options, axes)
+        return job.segmentation(*job.run(label_volume))
+    count = whole_number("n_regions", n_regions, 1)
+    return _hierarchy(image, options, axes).cut(n_regions=count)
+
+
+def _hierarchy(image: ArrayLike, options: Mapping[str, Any], axes: int = 2) -> Hierarchy:
+    job = Job.of(image, options, axes, for_leaves=True)
     labels, count, joins, levels = job.run(rank_volume)
     return Hierarchy(job.segmentation(labels, count), joins, levels)

@@ -83,7 +83,7 @@ def encode_picture(
             0
         ]
         image, usual = (
-            for_display(volume, value_range or find_value_range(volume, sample_values(volume))),
+            for_display(volume, value_range or find_value_range(volume, sample_values(volume)))[0],
             True,
         )
     tagged = suffix in TIFF and nodata is not None

@@ -1,0 +1,18 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pymsocl.backend import Ints
+
+def hold_still_pixels(
+    features: NDArray[np.int16],
+    reference: NDArray[np.int16],
+    clusters: Ints,
+    regions: Ints,
+    offset: int,
+    jump2: float,
+    drift2: float,
+    chosen: Ints,
+    threads: int,
+) -> None: ...
+def overlaps(first: Ints, second: Ints, expected: int) -> tuple[Ints, Ints, Ints]: ...
+def find_names(labels: Ints, names: Ints, places: Ints) -> bool: ...

@@ -1,0 +1,159 @@
+"""The passes over a video's frame that relate it to the frame before."""
+
+import numpy as np
+
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int64_t, uint64_t
+
+cdef extern from "runs.h" nogil:
+    enum:
+        SCAN
+    int lowest_bit(uint64_t)
+    uint64_t run_ends_among(const int *, int)
+
+
+cdef enum:
+    SIDE = 4
+
+
+
+cdef inline void add_changes(
+    const short *now, const short *then, float *distances2, int *column_sums, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef int change
+    for x in range(width):
+        change = now[x] - then[x]
+        column_sums[x] += change
+        distances2[x] += <float>change * <float>change
+
+
+cdef inline void choose_row(
+    const int *clusters, const int *regions, const float *distances2, const float *drifts2,
+    float jump2, float drift2, int offset, int *chosen, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef int held
+    for x in range(width):
+        held = -(
+            (distances2[x] < jump2) & (drifts2[x] < drift2) & (regions[x] != 0) & (clusters[x] != 0))
+        chosen[x] = (held & (regions[x] + offset)) | (~held & clusters[x])
+
+
+cdef inline void renew_row(
+    const int *chosen, int offset, const short *now, short *then, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef short held
+    for x in range(width):
+        held = -(chosen[x] > offset)
+        then[x] = (held & then[x]) | (~held & now[x])
+
+
+def hold_still_pixels(
+    const short[:, :, :] features, short[:, :, ::1] reference, const int[:, ::1] clusters,
+    const int[:, ::1] regions, int offset, float jump2, float drift2, int[:, ::1] chosen,
+    int threads,
+):
+    """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster.
+
+    It is still if its squared distance from `reference` is below `jump2`, and that of its block's
+    mean is below `drift2`. The others' references are renewed. Both are (y, band, x).
+    """
+    cdef Py_ssize_t height = regions.shape[0], width = regions.shape[1], bands = features.shape[1]
+    cdef Py_ssize_t top, rows, y, x, i, band, block, me
+    cdef float mean
+    cdef int total
+    cdef float[:, :, ::1] floats = np.empty((threads, SIDE + 1, width + SIDE), np.float32)
+    cdef int[:, ::1] sums = np.empty((threads, width + SIDE), np.int32)
+    for top in prange(0, height, SIDE, nogil=True, num_threads=threads, schedule="static"):
+        me, rows = threadid(), min(SIDE, height - top)
+        for y in range(SIDE + 1):
+            for x in range(width + SIDE):
+                floats[me, y, x] = 0
+        for band in range(bands):
+            for x in range(width + SIDE):
+                sums[me, x] = 0
+            for y in range(rows):
+                add_changes(
+                    &features[top + y, band, 0], &reference[top + y, band, 0], &floats[me, y, 0],
+                    &sums[me, 0], width)
+            for block in range((width + SIDE - 1) // SIDE):
+                x, total = block * SIDE, 0
+                for i in range(SIDE):
+                    total = total + sums[me, x + i]
+                mean = <float>total * <float>(1.0 / (SIDE * SIDE))
+                for i in range(SIDE):
+                    floats[me, SIDE, x + i] += mean * mean
+        for y in range(top, top + rows):
+            choose_row(
+                &clusters[y, 0], &regions[y, 0], &floats[me, y - top, 0], &floats[me, SIDE, 0],
+                jump2, drift2, offset, &chosen[y, 0], width)
+            for band in range(bands):
+                renew_row(&chosen[y, 0], offset, &features[y, band, 0], &reference[y, band, 0], width)
+
+
+cdef bint count_pairs(
+    const int *first, const int *second, int width, int64_t *table, int bits, int64_t *room,
+) noexcept nogil:
+    """Add a row to a hash table of (pair, count). Say whether there was room."""
+    cdef int x = 0, start = 0, end
+    cdef uint64_t ends, slot
+    cdef int64_t key
+    while x < width:
+        ends = run_ends_among(first + x, width - x) | run_ends_among(second + x, width - x)
+        while ends:
+            end = x + lowest_bit(ends) + 1
+            ends &= ends - 1
+            key = <int64_t>first[start] << 32 | second[start]
+            slot = <uint64_t>key * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+            while table[2 * slot] != key and table[2 * slot + 1]:
+                slot = (slot + 1) & ((1ULL << bits) - 1)
+            room[0] -= table[2 * slot + 1] == 0
+            if room[0] < 0:
+                return False
+            table[2 * slot] = key
+            table[2 * slot + 1] += end - start
+            start = end
+        x += SCAN
+    return True
+
+
+def overlaps(const int[:, ::1] first, const int[:, ::1] second, int64_t expected):
+    """Each pair of labels, neither 0, that share pixels, and how many: three arrays, in no order.
+
+    The rows of `first` may be longer. About `expected` pairs are made room for at first.
+    """
+    cdef int bits = (4 * expected + 16).bit_length()
+    cdef int64_t[:, ::1] table
+    cdef int64_t room, y
+    while True:
+        table, room, y = np.zeros((1LL << bits, 2), np.int64), 1LL << (bits - 1), 0
+        with nogil:
+            while y < second.shape[0] and count_pairs(
+                &first[y, 0], &second[y, 0], second.shape[1], &table[0, 0], bits, &room
+            ):
+                y += 1
+        if y == second.shape[0]:
+            break
+        bits += 2
+    keys, counts = np.asarray(table).T
+    real = np.flatnonzero((keys >> 32 > 0) & (keys.astype(np.int32) > 0))
+    return (keys[real] >> 32).astype(np.int32), keys[real].astype(np.int32), counts[real]
+
+
+def find_names(const int[::1] labels, const int[::1] names, int[::1] places):
+    """Set `places` to where each label is in the ascending `names`. Say whether all are there."""
+    cdef Py_ssize_t i, count, half, place = 0
+    cdef bint found = True
+    with nogil:
+        for i in range(labels.shape[0]):
+            if labels[i] != names[place]:
+                place, count = 0, names.shape[0]
+                while count > 1:
+                    half = count // 2
+                    place += half * (names[place + half] <= labels[i])
+                    count -= half
+                found &= labels[i] == names[place]
+            places[i] = <int>place
+    return found

@@ -1,0 +1,161 @@
+"""From a video's clusters to regions that keep their labels, one frame after another.
+
+A frame's regions depend on its clusters and on the frame before. So it does not matter here where
+one window ends and the next begins.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymsocl._cpu.graph import RegionGraph
+from pymsocl._cpu.tracking import hold_still_pixels, overlaps
+from pymsocl.backend import Ints
+from pymsocl.backend_cpu import CpuBackend
+from pymsocl.checks import MAX_INT
+from pymsocl.grid import TILE, Grid
+from pymsocl.merging import Clusters, find_contacts
+from pymsocl.regions import Regions, connected_regions, renumber
+
+# In range bandwidths.
+STILL_PIXEL = 3.0
+STILL_BLOCK = 0.7
+"""A pixel is still while it, and the mean of its block, are this near what they last chose with."""
+SAME_REGION = 2.0
+"""A region whose colour differs more from the one in its place is another."""
+SAME_PART = 0.5
+"""The same, for the smaller parts of a region that has come apart."""
+MATCHING_ROUNDS = 3
+JOIN = 1.0
+
+
+class Window(NamedTuple):
+    """Frames that were clustered together, in (t, y, x)."""
+
+    grid: Grid
+    features: NDArray[np.int16]
+    """(t, y, band, x)"""
+    clusters: Ints
+    """(t, y, x), in rows that may be padded."""
+    modes: Ints
+    masked: bool
+
+
+class Tracked(NamedTuple):
+    """A frame's regions, numbered from 1. Row 0 of each table is the mask's."""
+
+    regions: Ints
+    """(y, x)"""
+    names: NDArray[np.int32]
+    """Their labels in the video, ascending."""
+    colours: Ints
+
+    def labels(self, threads: int) -> Ints:
+        return renumber(self.regions[None], self.names, (1, *self.regions.shape), threads)
+
+
+class Tracker:
+    def __init__(self, min_size: int, threads: int) -> None:
+        self._min_size, self._threads = min_size, threads
+        self._last: Tracked | None = None
+        self._reference: NDArray[np.int16] = np.empty(0, np.int16)
+        self._next_name = 1
+
+    def cut(self) -> None:
+        """The next frame has only new regions."""
+        self._last = None
+
+    def track(self, window: Window, frame: int) -> Tracked:
+        grid = replace(window.grid, shape=(1, *window.grid.shape[1:]))
+        stored = np.zeros(grid.rows * grid.pitch + TILE, np.int32)
+        nodes, last = grid.label_rows(stored), self._last
+        if last is None:
+            colours, self._reference = window.modes, window.features[frame].copy()
+            nodes[0, :, : grid.shape[2]] = window.clusters[frame, :, : grid.shape[2]]
+        else:  # the last frame's regions are nodes after the clusters, and hold its still pixels
+            colours = np.concatenate([window.modes, last.colours[1:]])
+            hold_still_pixels(
+                *(window.features[frame], self._reference, window.clusters[frame], last.regions),
+                len(window.modes) - 1,
+                *(STILL_PIXEL**2 * grid.range2, STILL_BLOCK**2 * grid.range2),
+                *(nodes[0], self._threads),
+            )
+        region_of = self._merge(Clusters(grid, stored, colours), len(window.modes))
+        pieces = connected_regions(
+            nodes, grid.shape, region_of, colours, self._min_size, self._threads, masked=window.masked
+        )
+        self._last = self._name(pieces, grid.range2)
+        return self._last
+
+    def _merge(self, nodes: Clusters, first_region: int) -> Ints:
+        """Each cluster joins the earlier region of its colour on which most of it lies. Then all
+        merge as in an image, but that a region which is mostly still waits to be chosen."""
+        grid, colours = nodes.grid, nodes.colours
+        sizes, contacts = find_contacts(CpuBackend(self._threads), nodes)
+        graph = RegionGraph(np.column_stack([sizes, sizes[:, None] * colours]), contacts)
+        if self._last is not None:
+            rows = grid.label_rows(nodes.labels)[0]
+            clusters, regions, counts = overlaps(rows, self._last.regions, 2 * len(colours))
+            regions += first_region - 1
+            near = _distances2(colours[clusters], colours[regions]) < grid.range2 * JOIN**2
+            pairs = np.column_stack([clusters, regions])[near]
+            graph.join(pairs[_largest(pairs[:, 0], pairs[:, 1], counts[near])])
+            held = np.bincount(graph.region_of[first_region:], sizes[first_region:], len(graph))
+            graph.waits[:] = 2 * held > graph.totals[:, 0]
+        while graph.join_nearest(within2=grid.range2):
+            pass
+        return graph.region_of
+
+    def _name(self, pieces: Regions, range2: float) -> Tracked:
+        totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1]), np.int64)
+        totals[pieces.numbers] = pieces.graph.totals
+        names = np.zeros(len(totals), np.int64)
+        if self._last is not None:
+            names[:] = self._last.names[_forebears(pieces.labels[0], totals, self._last, range2)]
+        new = np.flatnonzero(names == 0)[1:]
+        names[new] = self._next_name + np.arange(len(new))
+        self._next_name += len(new)
+        if self._next_name > MAX_INT:
+            raise ValueError(f"the video has over {MAX_INT} regions; segment it in parts")
+        present, numbers = np.unique(names, return_inverse=True)
+        graph_totals = np.zeros((len(present), totals.shape[1]), np.int64)
+        np.add.at(graph_totals, numbers, totals)
+        regions = renumber(pieces.labels, np.int32(numbers), pieces.labels.shape, self._threads)
+        return Tracked(regions[0], present.astype(np.int32), _means(graph_totals))
+
+
+def _forebears(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints:
+    """For each piece, the region of the last frame that it continues, or 0."""
+    piece, region, counts = overlaps(pieces, last.regions, 4 * len(totals))
+    colours = _means(totals)
+    distances2 = _distances2(colours[piece], last.colours[region])
+    forebears, taken = np.zeros(len(totals), np.int32), np.zeros(len(last.names), bool)
+    free = np.flatnonzero(distances2 < SAME_REGION**2 * range2)
+    for _ in range(MATCHING_ROUNDS):
+        ones, others = piece[free], region[free]
+        choices = _largest(ones, others, counts[free]), _largest(others, ones, counts[free])
+        mutual = free[np.intersect1d(*choices, assume_unique=True)]
+        forebears[piece[mutual]], taken[region[mutual]] = region[mutual], True
+        free = free[(forebears[ones] == 0) & ~taken[others]]
+    parts = (forebears[piece] == 0) & (2 * counts > totals[piece, 0])
+    parts &= distances2 < SAME_PART**2 * range2
+    forebears[piece[parts]] = region[parts]
+    return forebears
+
+
+def _largest(owners: Ints, others: Ints, counts: Ints) -> Ints:
+    """The index of each owner's greatest count; of equals, that of the lowest other."""
+    order = np.lexsort((others, -counts, owners))
+    return order[np.diff(owners[order], prepend=-1) > 0]
+
+
+def _means(totals: Ints) -> Ints:
+    sizes = np.maximum(totals[:, :1], 1)
+    return np.asarray((totals[:, 1:] + sizes // 2) // sizes, np.int32)
+
+
+def _distances2(colours: Ints, others: Ints) -> Ints:
+    offsets = (colours - others).astype(np.int64)
+    return np.asarray(np.einsum("ij,ij->i", offsets, offsets))
