@@ -9,6 +9,8 @@ from pymsocl.backend import DeviceError
 from pymsocl.comparison import compare_devices
 from pymsocl.comparison_report import Comparison
 from pymsocl.device import Device, devices
+from pymsocl.raster.result import RasterSegmentation
+from pymsocl.raster.segmentation import segment_raster
 from pymsocl.reading import FileError, read_image
 from pymsocl.result import Segmentation
 from pymsocl.segmentation import hierarchy, segment, smooth
@@ -22,6 +24,7 @@ __all__ = [
     "DeviceError",
     "FileError",
     "Hierarchy",
+    "RasterSegmentation",
     "Segmentation",
     "Settings",
     "compare_devices",
@@ -29,5 +32,6 @@ __all__ = [
     "hierarchy",
     "read_image",
     "segment",
+    "segment_raster",
     "smooth",
 ]

@@ -12,6 +12,7 @@ import pymsocl
 from pymsocl import batch, hardware, trial, writing
 from pymsocl.console import FAILED, INTERRUPTED, USAGE, complain, describe
 from pymsocl.figures import new_figure
+from pymsocl.raster import command as raster_command
 from pymsocl.settings import COLOR_SPACES, PRESETS
 
 
@@ -59,6 +60,10 @@ def make_parser() -> Parser:
     smooth.add_argument("-o", "--output", help="each pixel in its mode's colour")
     smooth.set_defaults(run=run_files, work=batch.smooth_picture)
 
+    raster = commands.add_parser("raster", help="segment a scene of any size, in tiles")
+    raster_command.add_arguments(raster)
+    raster.set_defaults(run=run_raster)
+
     commands.add_parser("devices", help="list and test the devices").set_defaults(run=run_devices)
 
     compare = commands.add_parser("compare", help="time each device against the CPU")
@@ -82,11 +87,11 @@ def make_parser() -> Parser:
         command.add_argument("--mask", type=Path, help="a picture that is black where to leave out")
     for command in (segment, smooth, compare):
         command.add_argument("--frame", type=int, metavar="N", help="one of several, from 0")
-    for command in (segment, smooth, example):
+    for command in (segment, smooth, raster, example):
         command.add_argument(
             "--device", default="auto", metavar="NAME", help="auto, cpu, gpu, opencl or opencl:N"
         )
-    for command in (segment, smooth, compare, example):
+    for command in (segment, smooth, raster, compare, example):
         for name, (kind, metavar, meaning) in OPTIONS.items():
             pairs: dict[str, Any] = (
                 {"nargs": 2, "action": "append"} if name == "value_range" else {}
@@ -104,6 +109,10 @@ def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def run_files(arguments: argparse.Namespace) -> int:
     return batch.run(arguments, given_options(arguments), arguments.work)
+
+
+def run_raster(arguments: argparse.Namespace) -> int:
+    return raster_command.run(arguments, given_options(arguments))
 
 
 def run_devices(_: argparse.Namespace) -> int:
