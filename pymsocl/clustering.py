@@ -1,5 +1,7 @@
 """Steps 2 to 4 in their rounds: from features to a cluster for every pixel."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pymsocl import assignment
@@ -18,9 +20,17 @@ DETAIL_COVERAGE = 0.995
 
 
 def find_clusters(
-    backend: Backend, pixels: Samples, layout: Layout, settings: Settings, stopwatch: Stopwatch
+    backend: Backend,
+    pixels: Samples,
+    layout: Layout,
+    settings: Settings,
+    stopwatch: Stopwatch,
+    seeded: Callable[[Ints, bool], object] = lambda cells, late: None,
 ) -> Ints:
-    """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel."""
+    """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel.
+
+    `seeded` is told the cells of each round's seeds, which is the order of their labels.
+    """
     procedure, stage = settings.procedure, stopwatch.stage
     modes = Modes(pixels.grid.bands)
 
@@ -30,6 +40,7 @@ def find_clusters(
         sampler = Sampler(backend, lattice, settings, COVERAGE)
         total = int(sampler.open.sum())
         while seeds := sampler.next_seeds(layout.block_of_cell):
+            seeded(seeds.cells, False)
             with stage("seeking"):
                 starts, blocks = seeds.positions * SUBSTEPS, layout.block_of_cell[seeds.cells]
                 kernels = seek_modes(backend, lattice, starts, seeds.colours, settings, blocks)
@@ -57,6 +68,7 @@ def find_clusters(
             with stage("sampling"):
                 seeds = sampler.next_seeds() if contest.then_seed else None
             if seeds:
+                seeded(seeds.cells, True)
                 with stage("seeking"):
                     starts = layout.to_lattice(seeds.positions)
                     kernels = seek_modes(backend, lattice, starts, seeds.colours, settings)
