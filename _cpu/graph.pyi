@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,4 +39,10 @@ class BorderGraph(RegionGraph):
     def join_across(self, keys: NDArray[Any]) -> tuple[Ints, Floats]: ...
     def describe(self) -> tuple[Ints, Floats, Floats]: ...
 
+class StreamedGraph(RegionGraph):
+    def __init__(
+        self, totals: Ints, revise_edges: Callable[[Callable[[Ints], Ints]], None]
+    ) -> None: ...
+
 def pairs_in_matrix(words: Ints) -> Ints: ...
+def renumber_pairs(pairs: Ints, numbers: Ints) -> Ints: ...

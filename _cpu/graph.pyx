@@ -87,6 +87,11 @@ cdef class RegionGraph:
         return choosers > 0
 
     cdef contract_groups(self):
+        self.follow_groups()
+        with nogil:
+            contract_edges(&self.graph)
+
+    cdef follow_groups(self):
         cdef int[::1] region_of = self.region_of
         cdef Py_ssize_t node
         # A huge graph takes seconds, so Ctrl-C gets its chance between the passes.
@@ -96,11 +101,10 @@ cdef class RegionGraph:
             for node in range(region_of.shape[0]):
                 region_of[node] = self.graph.groups[region_of[node]]
         PyErr_CheckSignals()
-        with nogil:
-            contract_edges(&self.graph)
 
 
 include "borders.pxi"
+include "streaming.pxi"
 
 
 def pairs_in_matrix(const int[:, ::1] words):

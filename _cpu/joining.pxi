@@ -53,12 +53,11 @@ cdef inline uint64_t ranking(float distance2) noexcept nogil:
     return <uint64_t>bits << 32
 
 
-cdef inline void find_nearest(Graph *graph, int64_t bands) noexcept nogil:
-    cdef int64_t node, band, edge, a, b
-    cdef float distance2, offset
+cdef inline void find_means(Graph *graph, int64_t bands) noexcept nogil:
+    """And forget each node's nearest neighbour."""
+    cdef int64_t node, band
     cdef float *means = graph.means
     cdef uint64_t *nearest = graph.nearest
-    cdef const int *ends = graph.ends
     cdef const int64_t *totals
     cdef double share
     for node in range(graph.nodes):
@@ -67,6 +66,15 @@ cdef inline void find_nearest(Graph *graph, int64_t bands) noexcept nogil:
         for band in range(bands):
             means[node * bands + band] = <float>(totals[1 + band] * share)
         nearest[node] = UINT64_MAX
+
+
+cdef inline void offer_neighbours(Graph *graph, int64_t bands) noexcept nogil:
+    """Each node keeps the nearest of those that the edges offer it."""
+    cdef int64_t band, edge, a, b
+    cdef float distance2, offset
+    cdef const float *means = graph.means
+    cdef uint64_t *nearest = graph.nearest
+    cdef const int *ends = graph.ends
     for edge in range(graph.edges):
         a = ends[2 * edge]
         b = ends[2 * edge + 1]
@@ -79,13 +87,22 @@ cdef inline void find_nearest(Graph *graph, int64_t bands) noexcept nogil:
 
 
 cdef int unite_nearest(Graph *graph, float within2, int64_t smaller_than) noexcept nogil:
+    if graph.bands == 3:
+        find_means(graph, 3)
+        offer_neighbours(graph, 3)
+    elif graph.bands == 4:
+        find_means(graph, 4)
+        offer_neighbours(graph, 4)
+    else:
+        find_means(graph, graph.bands)
+        offer_neighbours(graph, graph.bands)
+    return choose_nearest(graph, within2, smaller_than)
+
+
+cdef int choose_nearest(Graph *graph, float within2, int64_t smaller_than) noexcept nogil:
     """Unite each small node with its nearest neighbour, if that is near; count those that do."""
     cdef int node, choosers = 0
     cdef int64_t size = 1 + graph.bands
-    if graph.bands == 3:
-        find_nearest(graph, 3)
-    else:
-        find_nearest(graph, graph.bands)
     separate(graph)
     for node in range(graph.nodes):
         if (
@@ -156,5 +173,7 @@ cdef void contract_nodes(Graph *graph) noexcept nogil:
     """
     if graph.bands == 3:
         sum_groups(graph, 4)
+    elif graph.bands == 4:
+        sum_groups(graph, 5)
     else:
         sum_groups(graph, 1 + graph.bands)

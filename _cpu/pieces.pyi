@@ -9,4 +9,6 @@ def split_patches(
     masked: bool,
     pieces: Ints,
     threads: int,
+    origin: tuple[int, ...],
+    whole: tuple[int, ...],
 ) -> tuple[Ints, Ints, Ints, Ints]: ...

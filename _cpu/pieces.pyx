@@ -30,6 +30,8 @@ cdef struct Job:
     const int *clusters
     int *pieces
     int shape[3]
+    int origin[3]  # in the whole image
+    int whole[3]
     int64_t pitch
     const int *region_of
     const int *colours
@@ -132,10 +134,15 @@ cdef void connect_rows(Workspace *work, int row, int other_row) noexcept nogil:
 cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept nogil:
     """One node for each run. Those on a seam wait, as their pieces may go on beyond it."""
     cdef int depth = box[3] - box[0], height = box[4] - box[1], width = box[5] - box[2]
-    cdef int z, y, row, first, run, runs = 0
+    cdef int axis, z, y, row, first, run, runs = 0
     cdef Graph *graph = &work.graph
     cdef const int *clusters
     cdef bint on_seam
+    cdef bint before[3]
+    cdef bint after[3]
+    for axis in range(3):
+        before[axis] = job.origin[axis] + box[axis] > 0
+        after[axis] = job.origin[axis] + box[3 + axis] < job.whole[axis]
     graph.edges = 0
     work.link_count = 0
     work.row_starts[0] = 0
@@ -147,16 +154,18 @@ cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept 
         first = runs
         if job.bands == 3:
             runs = encode_row(job, work, clusters, width, first, 3)
+        elif job.bands == 4:
+            runs = encode_row(job, work, clusters, width, first, 4)
         else:
             runs = encode_row(job, work, clusters, width, first, job.bands)
         work.row_starts[row + 1] = runs
         on_seam = (
-            0 < z == box[0] or box[3] == z + 1 < job.shape[0]
-            or 0 < y == box[1] or box[4] == y + 1 < job.shape[1])
+            (before[0] and z == box[0]) or (after[0] and z + 1 == box[3])
+            or (before[1] and y == box[1]) or (after[1] and y + 1 == box[4]))
         for run in range(first, runs):
             graph.waits[run] = on_seam
-        graph.waits[first] |= box[2] > 0
-        graph.waits[runs - 1] |= box[5] < job.shape[2]
+        graph.waits[first] |= before[2]
+        graph.waits[runs - 1] |= after[2]
         for run in range(runs - first - 1):
             graph.ends[2 * (graph.edges + run)] = first + run
             graph.ends[2 * (graph.edges + run) + 1] = first + run + 1
@@ -263,18 +272,22 @@ cdef class Workspaces:
 def split_patches(
     const int[:, :, ::1] clusters, const int[::1] region_of, const int[:, ::1] colours,
     const int[:, ::1] boxes, int speck_size, bint masked, int[:, :, ::1] pieces, int threads,
+    origin, whole,
 ):
     """Split each box (z, y, x, and their ends) into face-connected pieces of one region.
 
     Pieces smaller than `speck_size` that touch no other box join their nearest neighbours.
     If `masked`, there may be pieces of cluster 0, which have no size and no edges.
     `pieces` gets numbers that start from 0 in each box; the rows of `clusters` may be longer.
+    They lie at `origin` in an image of shape `whole`, whose other boxes count as boxes too.
     Returns each box's first node, and the totals, first pixels and edges of all nodes.
     """
     cdef Job job
     job.clusters = &clusters[0, 0, 0]
     job.pieces = &pieces[0, 0, 0]
     job.shape = [pieces.shape[0], pieces.shape[1], pieces.shape[2]]
+    job.origin = origin
+    job.whole = whole
     job.pitch = clusters.shape[2]
     job.region_of = &region_of[0]
     job.colours = &colours[0, 0]

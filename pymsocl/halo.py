@@ -3,8 +3,9 @@
 import numpy as np
 
 from pymsocl.assignment import contests
-from pymsocl.grid import TILE
-from pymsocl.layout import Layout
+from pymsocl.backend import Ints
+from pymsocl.grid import TILE, Grid, PerAxis
+from pymsocl.layout import Layout, strides
 from pymsocl.procedure import Procedure
 
 
@@ -26,5 +27,25 @@ def with_halo(box: tuple[slice, ...], layout: Layout, procedure: Procedure) -> t
             to_seeds += cell + TILE + travel + grid.lengths(contest.reach)
     starts = ([side.start for side in box] - to_seeds) // block * block - travel - window
     stops = -(-([side.stop for side in box] + to_seeds) // block) * block + travel + window
-    starts, stops = np.maximum(starts // cell * cell, 0), np.minimum(stops, grid.shape)
+    return _inside(grid, starts // cell * cell, stops)
+
+
+def with_dense_halo(
+    box: tuple[slice, ...], layout: Layout, procedure: Procedure
+) -> tuple[slice, ...]:
+    """The same for dense sampling. The part also starts at a sample of the density."""
+    grid = layout.pixels
+    stride = np.array(dense_strides(grid, procedure))
+    reach = 4 * stride + grid.lengths(procedure.max_travel) + grid.lengths(procedure.sight)
+    step = np.lcm(stride, grid.cell)
+    starts = ([side.start for side in box] - reach) // step * step
+    return _inside(grid, starts, [side.stop for side in box] + reach)
+
+
+def dense_strides(grid: Grid, procedure: Procedure) -> PerAxis:
+    return strides(grid.shape, grid.bandwidth, procedure.dense_samples_per_bandwidth, least=8)
+
+
+def _inside(grid: Grid, starts: Ints, stops: Ints) -> tuple[slice, ...]:
+    starts, stops = np.maximum(starts, 0), np.minimum(stops, grid.shape)
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))

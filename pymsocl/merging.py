@@ -25,17 +25,22 @@ class Clusters(NamedTuple):
 
 
 def merge_clusters(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:
-    """The region of each cluster, and the size of each cluster.
-
-    Each joins only its nearest neighbour in a round: joining all alike pairs at once would chain
-    through every gradient.
-    """
+    """The region of each cluster, and the size of each cluster."""
     sizes, pairs = find_contacts(backend, clusters)
-    totals = np.column_stack([sizes, sizes[:, None] * clusters.colours])
-    graph = RegionGraph(totals, pairs)
-    while graph.join_nearest(within2=clusters.grid.range2):
-        pass
+    graph = RegionGraph(cluster_totals(sizes, clusters.colours), pairs)
+    join_alike(graph, clusters.grid.range2)
     return graph.region_of, sizes
+
+
+def cluster_totals(sizes: Ints, colours: Ints) -> Ints:
+    return np.column_stack([sizes, sizes[:, None] * colours])
+
+
+def join_alike(graph: RegionGraph, within2: float) -> None:
+    """Each joins only its nearest neighbour in a round: joining all alike pairs at once would chain
+    through every gradient."""
+    while graph.join_nearest(within2=within2):
+        pass
 
 
 def find_contacts(backend: Backend, clusters: Clusters) -> tuple[Ints, Ints]:

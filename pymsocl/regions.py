@@ -11,6 +11,7 @@ from pymsocl._cpu.graph import RegionGraph
 from pymsocl._cpu.pieces import split_patches
 from pymsocl.backend import Ints
 from pymsocl.grid import AXES, PerAxis
+from pymsocl.merging import join_alike
 
 IMAGE_PATCH = (1, 128, 256)
 VOLUME_PATCH = (16, 32, 64)
@@ -27,6 +28,15 @@ class Regions(NamedTuple):
     @property
     def total(self) -> int:
         return int(self.numbers.max())
+
+
+class Pieces(NamedTuple):
+    labels: Ints
+    """From 0 in each patch. With its patch's offset, a label is an index into `graph.region_of`."""
+    offsets: Ints
+    patch: PerAxis
+    graph: RegionGraph
+    first_pixels: Ints
 
 
 def unconnected_regions(
@@ -63,6 +73,27 @@ def connected_regions(
     Before that, pieces nearer than the root of `within2` join as clusters do. Cluster 0 is the
     mask, if `masked`. Regions are numbered in raster order.
     """
+    pieces = split_into_pieces(clusters, shape, region_of, colours, min_size, threads, masked)
+    graph, labels = pieces.graph, pieces.labels
+    numbers = settle_regions(graph, pieces.first_pixels, min_size, within2)
+    painting.relabel(
+        labels, numbers[graph.region_of], pieces.offsets, pieces.patch, labels, threads
+    )
+    return Regions(labels, graph, numbers)
+
+
+def split_into_pieces(
+    clusters: Ints,
+    shape: PerAxis,
+    region_of: Ints,
+    colours: Ints,
+    min_size: int,
+    threads: int,
+    masked: bool,
+    origin: PerAxis = (0,) * AXES,
+    whole: PerAxis | None = None,
+) -> Pieces:
+    """The clusters may be those of whole patches at `origin`, in an image of shape `whole`."""
     patch = IMAGE_PATCH if shape[0] == 1 else VOLUME_PATCH
     corners = np.moveaxis(np.mgrid[tuple(map(slice, (0,) * AXES, shape, patch))], 0, -1)
     boxes = np.concatenate([corners, np.minimum(corners + patch, shape)], axis=-1, dtype=np.int32)
@@ -76,6 +107,8 @@ def connected_regions(
         masked,
         labels,
         threads,
+        origin,
+        whole or shape,
     )
     offsets = offsets.reshape(corners.shape[:AXES])
 
@@ -87,17 +120,26 @@ def connected_regions(
     graph.join(np.concatenate(links))
     if masked:
         graph.isolate_empty_nodes()
-    while within2 and graph.join_nearest(within2=within2):
-        pass
+    return Pieces(labels, offsets, patch, graph, first_pixels)
+
+
+def settle_regions(graph: RegionGraph, first_pixels: Ints, min_size: int, within2: float) -> Ints:
+    """Joins the pieces that are alike or small. Returns the label of each node that is left."""
+    if within2:
+        join_alike(graph, within2)
     while graph.join_nearest(smaller_than=min_size):
         pass
-
-    firsts = np.full(len(graph), labels.size)
-    np.minimum.at(firsts, graph.region_of, first_pixels)
+    firsts = least_of_members(graph, first_pixels)
     numbers, real = np.zeros(len(graph), np.int32), np.flatnonzero(graph.totals[:, 0])
     numbers[real[np.argsort(firsts[real])]] = np.arange(1, len(real) + 1)
-    painting.relabel(labels, numbers[graph.region_of], offsets, patch, labels, threads)
-    return Regions(labels, graph, numbers)
+    return numbers
+
+
+def least_of_members(graph: RegionGraph, values: Ints) -> Ints:
+    """For each node, of values that belong to the nodes that the graph began with."""
+    least = np.full(len(graph), np.iinfo(np.int64).max)
+    np.minimum.at(least, graph.region_of, values)
+    return least
 
 
 def _seams(

@@ -1,6 +1,7 @@
 """Which values are black and white: one rule for every dtype."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,32 @@ MAX_TAIL = 7.777
 def sample_values(volume: Volume) -> NDArray[Any]:
     """Scattered pixels that count, as (band, pixel)."""
     rows = _rows(volume)
-    chosen = _scattered(len(rows))
+    chosen = scattered(len(rows))
     chosen = chosen[volume.counted(chosen)]
-    if len(chosen) <= min(len(rows), SAMPLED_PIXELS) // 8:
+    if too_few(len(chosen), len(rows)):
         counted = np.flatnonzero(volume.counted())
-        chosen = counted[_scattered(len(counted))]
-    return np.ascontiguousarray(rows.take(chosen, axis=0).T[: volume.bands])
+        chosen = counted[scattered(len(counted))]
+    return values_at(volume, chosen)
+
+
+def too_few(found: int, pixels: int) -> bool:
+    """Whether so few of the scattered pixels count that they must be taken among those that do."""
+    return found <= min(pixels, SAMPLED_PIXELS) // 8
+
+
+def values_at(volume: Volume, pixels: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(_rows(volume).take(pixels, axis=0).T[: volume.bands])
 
 
 def find_value_range(volume: Volume, sampled: NDArray[Any]) -> Pair:
-    """A nominal range if the pixels lie in it and reach a quarter of it, or else their spread."""
+    return choose_value_range(sampled, functools.partial(values_other_than, volume))
+
+
+def choose_value_range(sampled: NDArray[Any], other_than: Callable[[Any], NDArray[Any]]) -> Pair:
+    """A nominal range if the pixels lie in it and reach a quarter of it, or else their spread.
+
+    `other_than` gives all of the image's values but one, and is asked only if these are few.
+    """
     count = sampled.shape[1]
     if not count:
         return 0.0, 1.0
@@ -39,7 +56,7 @@ def find_value_range(volume: Volume, sampled: NDArray[Any]) -> Pair:
     lows, highs = _ascending(sampled.min(axis=0)), _ascending(sampled.max(axis=0))[::-1]
     low, high = float(lows[outliers]), float(highs[outliers])
     if low == high:
-        low, high = _around_plain_ground(volume, lows[outliers])
+        low, high = _around_plain_ground(lows[outliers], other_than(lows[outliers]))
     # A constant image has no spread, so it takes any range that holds it.
     least_top = 1 if sampled.dtype.kind == "f" or low < high else 255
     for top in NOMINAL_TOPS:
@@ -77,20 +94,23 @@ def _ascending(values: NDArray[Any]) -> NDArray[Any]:
 
 
 @functools.lru_cache(maxsize=4)
-def _scattered(count: int) -> NDArray[np.int64]:
+def scattered(count: int) -> NDArray[np.int64]:
     """One index from each of equal runs, at an offset that no stripes line up with."""
     taken = np.arange(min(count, SAMPLED_PIXELS), dtype=np.int64)
     offsets = taken * taken * 40503 % 65521 * (count // SAMPLED_PIXELS) // 65521
     return np.asarray(taken * count // max(len(taken), 1) + offsets)
 
 
-def _around_plain_ground(volume: Volume, ground: Any) -> Pair:
-    """Where nearly all is one value, the rest is what matters: its median on each side."""
+def values_other_than(volume: Volume, ground: Any) -> NDArray[Any]:
     rows = _rows(volume)[:, : volume.bands]
     differs = rows != ground
     if volume.mask is not None or rows.dtype.kind == "f":
         differs &= volume.counted()[:, None]
-    rest = rows[differs]
+    return np.asarray(rows[differs])
+
+
+def _around_plain_ground(ground: Any, rest: NDArray[Any]) -> Pair:
+    """Where nearly all is one value, the rest is what matters: its median on each side."""
     below, above = np.sort(rest[rest < ground]), np.sort(rest[rest > ground])
     low, high = (float(side[len(side) // 2] if len(side) else ground) for side in (below, above))
     return low, high
