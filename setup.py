@@ -13,7 +13,9 @@ from setuptools.errors import CompileError, LinkError
 
 # Contraction would let the instruction set decide a label.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
-PORTABLE = "loops_baseline binning graph looks measuring painting pieces processor strength"
+PORTABLE = (
+    "loops_baseline binning graph looks measuring outlining painting pieces processor strength"
+)
 MODULES = {name: [] for name in PORTABLE.split()}
 if sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2")):
     only_x86 = ["-Xarch_x86_64"] if sysconfig.get_platform().endswith("universal2") else []

@@ -1,0 +1,193 @@
+"""The whole run on a scene. Tiles find clusters and pieces; only their graphs are global."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pymsocl
+from pymsocl.device import named_device
+from pymsocl.images import check_size
+from pymsocl.pipeline import plan
+from pymsocl.raster import clusters, geotiff, pieces, polygons, statistics
+from pymsocl.raster.result import RasterSegmentation
+from pymsocl.raster.scene import Scene
+from pymsocl.raster.scheduling import Scheduler, scheduling
+from pymsocl.raster.source import Source, describe_source, gdal_name, opened
+from pymsocl.raster.survey import survey_scene
+from pymsocl.raster.tiling import Tile, cut_into_tiles
+from pymsocl.raster.tracking import tracking
+from pymsocl.raster.workspace import publish, work_folder, working_in, writing
+from pymsocl.reading import FileError
+from pymsocl.settings import COLOR_SPACES, Settings, one_of, resolve_settings, whole_number
+from pymsocl.writing import TIFF, check_targets
+
+SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
+SIDECARS = (".aux.xml", ".ovr", ".msk")
+STAGES = {
+    "labels": ("survey", "clusters", "merging", "pieces", "regions", "labels"),
+    "mean_image": ("statistics", "mean_image"),
+    "regions": ("statistics", "table"),
+    "polygons": ("statistics", "outlines", "polygons"),
+}
+
+
+class Run(NamedTuple):
+    scene: Scene
+    tiles: list[Tile]
+    scheduler: Scheduler
+
+    def lacking(self, *steps: str) -> list[Tile]:
+        return [tile for tile in self.tiles if not self.scene.workspace.has(tile, *steps)]
+
+    def on_tiles(self, stage: str, task: Callable[..., None], tiles: list[Tile]) -> None:
+        self.scheduler.map(stage, partial(task, self.scene), tiles, len(self.tiles) - len(tiles))
+
+
+def segment_scene(
+    name: str | os.PathLike[str],
+    outputs: dict[str, Path],
+    tile_size: int,
+    bands: Sequence[int] | None,
+    request: Any,
+    options: dict[str, Any],
+) -> RasterSegmentation:
+    device, threads = options.pop("device", "auto"), options.pop("threads", None)
+    progress = options.pop("progress", False)
+    one_of("color_space", options.setdefault("color_space", "auto"), COLOR_SPACES)
+    if request is None and device != "auto":
+        named_device(device)
+    with opened(name := gdal_name(name)) as dataset:
+        source = describe_source(name, dataset, bands)
+        _check_outputs(dataset.files, outputs)
+        forms = _forms(dataset, source, outputs)
+    tiles = _plan_tiles(source, whole_number("tile_size", tile_size, 1), options)
+
+    with (
+        tracking(progress, (stage for kind in outputs for stage in STAGES[kind])) as tracker,
+        scheduling(request, threads, tracker) as scheduler,
+        work_folder(outputs["labels"]) as folder,
+    ):
+        source, settings, pixels = survey_scene(source, options, scheduler)
+        # Not the source's name, nor the device: neither changes a label.
+        decisive = (
+            pymsocl.__version__,
+            asdict(source) | {"name": ""},
+            pixels,
+            asdict(settings),
+            tiles,
+        )
+        with working_in(folder, hashlib.sha256(repr(decisive).encode()).hexdigest()) as workspace:
+            colours, layout = plan(source.shape, source.bands, settings)
+            run = Run(Scene(source, settings, colours, layout, device, workspace), tiles, scheduler)
+            resumed = _find_regions(run)
+            count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
+            publish(_write_outputs(run, count, outputs, forms))
+        timings = tracker.read()
+    _warn_of_sidecars(outputs)
+    return RasterSegmentation(source.shape[1:], count, len(tiles), resumed, settings, timings)
+
+
+def _find_regions(run: Run) -> int:
+    """Does the steps that no earlier run has done. Returns how many tiles had their clusters."""
+    scene, tiles, scheduler = run
+    tracker, unclustered = scheduler.tracker, []
+    if unsplit := run.lacking("pieces", "graph", "faces"):
+        merge = scene.settings.sampling != "dense" and bool(run.lacking("merged"))
+        unclustered = run.lacking("clusters", *["contacts"] * merge)
+        run.on_tiles("clusters", clusters.cluster_tile, unclustered)
+        if merge:
+            clusters.merge_across_tiles(scene, tiles, tracker)
+        scene.workspace.forget("contacts")
+    tracker.skip("clusters")
+    tracker.skip("merging")
+    run.on_tiles("pieces", pieces.split_tile, unsplit)
+    scene.workspace.forget("clusters", "merged")
+    if run.lacking("numbers"):
+        pieces.number_across_tiles(scene, tiles)
+    tracker.report("regions", 1, 1)
+    return len(tiles) - len(unclustered)
+
+
+def _write_outputs(
+    run: Run, count: int, outputs: dict[str, Path], forms: dict[str, Any]
+) -> dict[Path, Path]:
+    """Each target, with its file in the work folder. The labels come last."""
+    scene, tiles, (_, _, tracker) = run
+    paths = {kind: scene.workspace.path(kind + SUFFIXES[kind][0]) for kind in outputs}
+    run.on_tiles("labels", geotiff.compress_labels, run.lacking("labels"))
+    with writing(outputs["labels"]):
+        geotiff.write_labels(paths["labels"], scene, tiles, forms["labels"])
+    if len(outputs) > 1:
+        run.on_tiles("statistics", statistics.measure_tile, run.lacking("statistics"))
+        table = statistics.pool_statistics(scene, tiles, count)
+    if "mean_image" in outputs:
+        geotiff.save_palettes(scene, tiles, table)
+        run.on_tiles("mean_image", geotiff.compress_means, run.lacking("mask", "means"))
+        with writing(outputs["mean_image"]):
+            geotiff.write_means(paths["mean_image"], scene, tiles, forms["mean_image"])
+    if "regions" in outputs:
+        with writing(outputs["regions"]):
+            statistics.write_table(paths["regions"], table, scene.source.channels, tracker)
+    if "polygons" in outputs:  # always anew, as the pixels may have been given another place
+        place = forms["polygons"]
+        run.on_tiles("outlines", partial(polygons.outline_tile, place), tiles)
+        with writing(outputs["polygons"]):
+            polygons.write_polygons(paths["polygons"], scene, place, tiles, table, tracker)
+    return {target: paths[kind] for kind, target in outputs.items()}
+
+
+def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, Any]:
+    """What each output takes over from the dataset."""
+    forms: dict[str, Any] = {"labels": geotiff.labels_header(dataset)}
+    if "mean_image" in outputs:
+        forms["mean_image"] = geotiff.mean_header(dataset, source)
+    if "polygons" in outputs:
+        forms["polygons"] = polygons.Place.of(dataset)
+    return forms
+
+
+def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
+    check_targets(map(Path, inputs), ((path, SUFFIXES[kind]) for kind, path in outputs.items()))
+    for path in outputs.values():
+        if path.is_dir():
+            raise FileError(f"cannot write {path}: it is a folder")
+        if not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
+            raise FileError(f"cannot write {path}: its folder is read-only")
+
+
+def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile]:
+    """Before any pixel is read, so that a bad option is refused at once."""
+    known = dict(options)
+    if isinstance(colour := known.get("range_bandwidth"), float) and colour > 0:
+        del known["range_bandwidth"]  # whether it is too fine depends on the values
+    settings: Settings = resolve_settings(source.shape[1:], **known)
+    if settings.procedure.global_rules:
+        raise ValueError(
+            f"preset={settings.preset!r} decides over the whole image, so it cannot work in tiles;"
+            " use 'quality' or 'speed'"
+        )
+    layout = plan(source.shape, 1, settings)[1]
+    part_around = partial(clusters.part_around, layout=layout, settings=settings)
+    tiles = cut_into_tiles(source.shape, size, part_around)
+    for tile in tiles:
+        try:
+            check_size(*(side.stop - side.start for side in part_around(tile.box)[1:]))
+        except ValueError as error:
+            raise ValueError(
+                f"a tile with its halo is too large, as {error}; use a smaller tile_size or"
+                " spatial_bandwidth"
+            ) from None
+    return tiles
+
+
+def _warn_of_sidecars(outputs: dict[str, Path]) -> None:
+    for path in outputs.values():
+        for sidecar in (Path(f"{path}{suffix}") for suffix in SIDECARS):
+            if sidecar.exists():
+                message = f"{sidecar} describes an earlier {path.name}, and GDAL will still use it"
+                warnings.warn(message, stacklevel=4)

@@ -1,0 +1,73 @@
+"""One graph from the graphs of the tiles, with its nodes in the order of the whole image's."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from pymsocl.backend import Ints
+from pymsocl.raster.tiling import Tile
+from pymsocl.raster.workspace import Workspace, writing
+from pymsocl.settings import MAX_INT
+
+EDGE_BYTES_IN_MEMORY = 2**29
+
+
+def number_nodes(workspace: Workspace, step: str, tiles: list[Tile]) -> tuple[int, list[Ints]]:
+    """The count of nodes, and the number of each tile's. The step's first array has their keys,
+    which are equal for a node that several tiles have."""
+    keys = [workspace.load(step, tile, 1)[0] for tile in tiles]
+    ordered = np.concatenate(keys)
+    ordered.sort()
+    ordered = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if len(ordered) > MAX_INT:
+        raise ValueError(
+            f"the scene's graph has {len(ordered)} nodes, and the limit is {MAX_INT}; use larger"
+            " bandwidths"
+        )
+    return len(ordered), [np.searchsorted(ordered, each).astype(np.int32) for each in keys]
+
+
+class Stored(NamedTuple):
+    offset: int
+    edges: int
+
+
+class EdgeBatches:
+    """A `StreamedGraph`'s edges: in memory as far as they fit, and the rest in a file."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._end = stream, 0
+        self._batches: list[Ints | Stored] = []
+        self._room = EDGE_BYTES_IN_MEMORY
+
+    def add(self, edges: Ints) -> None:
+        self._batches.append(self._keep(edges, self._end))
+        self._end += edges.nbytes * isinstance(self._batches[-1], Stored)
+
+    def revise(self, function: Callable[[Ints], Ints]) -> None:
+        """`function` returns no more edges than it was given."""
+        for index, batch in enumerate(self._batches):
+            if isinstance(batch, Stored):
+                edges = np.empty((batch.edges, 2), np.int32)
+                self._stream.seek(batch.offset)
+                self._stream.readinto(edges.data)  # type: ignore[attr-defined]
+                self._batches[index] = self._keep(function(edges), batch.offset)
+            else:
+                self._batches[index] = function(batch)
+
+    def _keep(self, edges: Ints, offset: int) -> Ints | Stored:
+        if edges.nbytes <= self._room:
+            self._room -= edges.nbytes
+            return edges if edges.base is None else edges.copy()
+        self._stream.seek(offset)
+        self._stream.write(edges.data)
+        return Stored(offset, len(edges))
+
+
+@contextmanager
+def edge_batches(workspace: Workspace) -> Iterator[EdgeBatches]:
+    with writing(workspace.folder), tempfile.TemporaryFile(dir=workspace.folder) as stream:
+        yield EdgeBatches(stream)

@@ -1,0 +1,78 @@
+"""Seconds per stage, and progress with the time left."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+from pymsocl.progress import Progress
+
+USUAL_SHARES = {
+    "survey": 4,
+    "clusters": 75,
+    "merging": 12,
+    "pieces": 6,
+    "regions": 1,
+    "labels": 2,
+    "statistics": 8,
+    "mean_image": 12,
+    "table": 15,
+    "outlines": 10,
+    "polygons": 20,
+}
+"""The stages in their order, with their times in hundredths of that for the labels alone."""
+
+Report = Callable[[str, int, int], object]
+
+
+class Tracker:
+    def __init__(self, report: Report, skip: Callable[[str, float], object]) -> None:
+        self._report, self._skip = report, skip
+        self._started = self._last = perf_counter()
+        self._seconds: dict[str, float] = {}
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        """The time since the last report counts for this stage."""
+        before, self._last = self._last, perf_counter()
+        self._seconds[stage] = self._seconds.get(stage, 0) + self._last - before
+        self._report(stage, done, total)
+
+    def skip(self, stage: str, share: float = 1) -> None:
+        """What an earlier run has done says nothing about this one's speed."""
+        self._skip(stage, share)
+
+    def read(self) -> dict[str, float]:
+        return {**self._seconds, "total": perf_counter() - self._started}
+
+
+@contextmanager
+def tracking(progress: Progress, stages: Iterable[str]) -> Iterator[Tracker]:
+    if progress is True:
+        with _bar(stages) as tracker:
+            yield tracker
+    elif progress is None or progress is False or callable(progress):
+        report = progress or (lambda stage, done, total: None)
+        yield Tracker(report, lambda stage, share: None)
+        report("done", 1, 1)
+    else:
+        raise TypeError(f"progress={progress!r} must be True or a function of (stage, done, total)")
+
+
+@contextmanager
+def _bar(stages: Iterable[str]) -> Iterator[Tracker]:
+    from tqdm.auto import tqdm
+
+    reached = dict.fromkeys(stages, 0.0)
+    total = sum(USUAL_SHARES[stage] for stage in reached)
+    form = "{l_bar}{bar}| {elapsed}, {remaining} left"
+    with tqdm(total=total, bar_format=form, smoothing=0) as bar:
+
+        def show(stage: str, done: float, total: float) -> None:
+            reached[stage] = max(reached[stage], done / total)
+            bar.n = sum(USUAL_SHARES[name] * share for name, share in reached.items())
+            bar.set_description(stage)
+
+        def skip(stage: str, share: float) -> None:
+            bar.initial += USUAL_SHARES[stage] * max(share - reached[stage], 0)
+            reached[stage] = max(reached[stage], share)
+
+        yield Tracker(show, skip)

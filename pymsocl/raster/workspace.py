@@ -1,0 +1,152 @@
+"""The folder beside the labels in which a run keeps its finished steps."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import locket
+import numpy as np
+from imagecodecs import deflate_crc32
+from numpy.typing import NDArray
+
+from pymsocl.raster.tiling import Tile
+from pymsocl.reading import FileError
+
+SUFFIX = ".pymsocl-work"
+DIGEST_LENGTH = 16
+OURS = re.compile(f"step-[0-9a-f]{{{DIGEST_LENGTH}}}-")
+
+
+class Workspace(NamedTuple):
+    folder: Path
+    digest: str
+    """Of all that the steps depend on. It is in every file's name, so no other run's is read."""
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"step-{self.digest[:DIGEST_LENGTH]}-{name}"
+
+    def save(self, step: str, tile: Tile, *arrays: NDArray[Any]) -> None:
+        """A file has its name only once it is whole, and a checksum in case the power fails."""
+        path = self._file(step, tile)
+        partial = path.with_suffix(f".{secrets.token_hex(4)}")
+        arrays = tuple(map(np.ascontiguousarray, arrays))
+        with writing(self.folder):
+            with partial.open("wb") as stream:
+                for array in (np.array([_checksum(array) for array in arrays]), *arrays):
+                    header = np.lib.format.header_data_from_array_1_0(array)
+                    np.lib.format.write_array_header_1_0(stream, header)
+                    stream.write(array.reshape(-1).view(np.uint8).data)  # np.save hides errno
+            partial.replace(path)
+
+    def load(self, step: str, tile: Tile, count: int | None = None) -> list[NDArray[Any]]:
+        """The first `count` arrays, or all."""
+        path = self._file(step, tile)
+        try:
+            with path.open("rb") as stream:
+                checksums = np.load(stream).tolist()[:count]
+                arrays = [np.load(stream) for _ in checksums]
+            if list(map(_checksum, arrays)) != checksums:
+                raise ValueError("it is damaged")
+        except (OSError, ValueError, EOFError) as error:
+            raise FileError(f"cannot read {path}: {error}") from error
+        return arrays
+
+    def has(self, tile: Tile, *steps: str) -> bool:
+        try:
+            for step in steps:
+                self.load(step, tile)
+        except FileError:
+            return False
+        return True
+
+    def forget(self, *steps: str) -> None:
+        for step in steps:
+            for path in self.folder.glob(self.path(f"{step}-*").name):
+                path.unlink(missing_ok=True)
+
+    def check_shared(self) -> None:
+        if not self.folder.is_dir():
+            raise FileError(
+                f"a worker does not find {self.folder}; write to a folder that all of them share"
+            )
+
+    def _file(self, step: str, tile: Tile) -> Path:
+        return self.path(f"{step}-{tile.row}-{tile.column}.arrays")
+
+
+@contextmanager
+def work_folder(target: Path) -> Iterator[Path]:
+    """For this run alone. It goes when no step is left in it."""
+    folder = Path(os.path.realpath(target) + SUFFIX)
+    lock = locket.lock_file(str(folder / "pymsocl.lock"), timeout=0)
+    try:
+        with writing(folder):
+            folder.mkdir(exist_ok=True)
+            lock.acquire()
+    except locket.LockError:
+        raise FileError(f"another run is writing {target}") from None
+    try:
+        yield folder
+    finally:
+        lock.release()
+        if not _steps(folder):
+            with suppress(OSError):  # someone else has put a file there
+                (folder / "pymsocl.lock").unlink()
+                folder.rmdir()
+
+
+@contextmanager
+def working_in(folder: Path, digest: str) -> Iterator[Workspace]:
+    """Steps are kept if this run fails, until one with another digest comes."""
+    workspace = Workspace(folder, digest)
+    for path in _steps(folder):
+        if not path.name.startswith(workspace.path("").name) or path.suffix != ".arrays":
+            path.unlink(missing_ok=True)
+    yield workspace
+    for path in _steps(folder):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(
+            f"cannot write {path}: {error.strerror or error}; once that is put right, the same"
+            " command goes on from here"
+        ) from error
+
+
+def publish(finished: Mapping[Path, Path]) -> None:
+    """Moves each file to its target. None is replaced until all are on their targets' disks."""
+    waiting: dict[Path, Path] = {}
+    try:
+        for target, path in finished.items():
+            real = Path(os.path.realpath(target))
+            waiting[real] = real.with_name(f".{path.name}.partial")
+            with writing(target):
+                shutil.move(path, waiting[real])
+                with waiting[real].open("r+b") as stream:
+                    os.fsync(stream)
+        for target, path in waiting.items():
+            with writing(target):
+                path.replace(target)
+    finally:
+        for path in waiting.values():
+            path.unlink(missing_ok=True)
+
+
+def _steps(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if OURS.match(path.name)]
+
+
+def _checksum(array: NDArray[Any]) -> int:
+    return int(deflate_crc32(array.reshape(-1).view(np.uint8)))
