@@ -9,19 +9,25 @@ from pymsocl.backend import DeviceError
 from pymsocl.comparison import compare_devices
 from pymsocl.comparison_report import Comparison
 from pymsocl.device import Device, devices
+from pymsocl.handles import Anisotropic
+from pymsocl.raster.result import RasterSegmentation
+from pymsocl.raster.segmentation import segment_raster
 from pymsocl.reading import FileError, read_image
 from pymsocl.result import Segmentation
-from pymsocl.segmentation import hierarchy, segment, smooth
+from pymsocl.segmentation import hierarchy, segment, segment_volume, smooth
 from pymsocl.settings import Settings
 from pymsocl.tree import Hierarchy
+from pymsocl.video import segment_video
 
 __version__ = "0.2.0"
 __all__ = [
+    "Anisotropic",
     "Comparison",
     "Device",
     "DeviceError",
     "FileError",
     "Hierarchy",
+    "RasterSegmentation",
     "Segmentation",
     "Settings",
     "compare_devices",
@@ -29,5 +35,8 @@ __all__ = [
     "hierarchy",
     "read_image",
     "segment",
+    "segment_raster",
+    "segment_video",
+    "segment_volume",
     "smooth",
 ]

@@ -1,5 +1,6 @@
 """Steps 2 to 4 in their rounds: from features to a cluster for every pixel."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,9 +22,17 @@ DETAIL_COVERAGE = 0.995
 
 
 def find_clusters(
-    backend: Backend, pixels: Samples, layout: Layout, settings: Settings, stopwatch: Stopwatch
+    backend: Backend,
+    pixels: Samples,
+    layout: Layout,
+    settings: Settings,
+    stopwatch: Stopwatch,
+    seeded: Callable[[Ints, bool], object] = lambda cells, late: None,
 ) -> Ints:
-    """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel."""
+    """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel.
+
+    `seeded` is told the cells of each round's seeds, which is the order of their labels.
+    """
     procedure, stage = settings.procedure, stopwatch.stage
     modes = Modes(pixels.grid.bands)
 
@@ -37,6 +46,7 @@ def find_clusters(
         sampler = Sampler(backend, lattice, settings, COVERAGE)
         total = int(sampler.open.sum())
         while seeds := sampler.next_seeds(layout.block_of_cell):
+            seeded(seeds.cells, False)
             with stage("seeking"):
                 starts, blocks = seeds.positions * SUBSTEPS, layout.block_of_cell[seeds.cells]
                 kernels = seek(starts, seeds.colours, groups=blocks)
@@ -64,6 +74,7 @@ def find_clusters(
             with stage("sampling"):
                 seeds = sampler.next_seeds() if contest.then_seed else None
             if seeds:
+                seeded(seeds.cells, True)
                 with stage("seeking"):
                     kernels = seek(layout.to_lattice(seeds.positions), seeds.colours)
                 # It stays at its seed: a detail's few samples would pull it away from where needed.

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from statistics import median
 from time import perf_counter
-from typing import Any, cast
+from typing import Any
 
 from numpy.typing import ArrayLike
 

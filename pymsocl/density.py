@@ -88,7 +88,14 @@ def _fit_kernels(backend: Backend, density: Density, kernel: Anisotropic, *, in_
         [grid.bands],
         (
             *(1 / length for length in lengths),
-            *(*lengths, grid.range2 * RANGE_WIDTH**2, *clamps, *handles, MOST_GROWTH, kernel.tie_color),
+            *(
+                *lengths,
+                grid.range2 * RANGE_WIDTH**2,
+                *clamps,
+                *handles,
+                MOST_GROWTH,
+                kernel.tie_color,
+            ),
         ),
     )
     runs = grid.rows * -(-grid.shape[2] // FIT_RUN)

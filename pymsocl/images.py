@@ -162,7 +162,8 @@ def _channel_axis(shape: tuple[int, ...], axis: object, axes: int) -> int | None
         raise ValueError(
             f"the image has shape {shape}; it must be ({sides}) with no channel_axis, or have one"
             " more axis for its bands"
-            + "; see also segment_volume and segment_video" * (axes == 2 and len(shape) == 4)
+            + "; see also segment_volume and segment_video"
+            * (axes == 2 and len(shape) == 4)
         )
     if axis is None:
         if len(shape) > axes and shape[-1] > max(MAX_PLAIN_BANDS, shape[0]):

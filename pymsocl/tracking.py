@@ -16,7 +16,7 @@ from pymsocl.backend import Ints
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.checks import MAX_INT
 from pymsocl.grid import TILE, Grid
-from pymsocl.merging import Clusters, find_contacts
+from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
 from pymsocl.regions import Regions, connected_regions, renumber
 
 # In range bandwidths.
@@ -84,7 +84,13 @@ class Tracker:
             )
         region_of = self._merge(Clusters(grid, stored, colours), len(window.modes))
         pieces = connected_regions(
-            nodes, grid.shape, region_of, colours, self._min_size, self._threads, masked=window.masked
+            nodes,
+            grid.shape,
+            region_of,
+            colours,
+            self._min_size,
+            self._threads,
+            masked=window.masked,
         )
         self._last = self._name(pieces, grid.range2)
         return self._last
@@ -94,7 +100,7 @@ class Tracker:
         merge as in an image, but that a region which is mostly still waits to be chosen."""
         grid, colours = nodes.grid, nodes.colours
         sizes, contacts = find_contacts(CpuBackend(self._threads), nodes)
-        graph = RegionGraph(np.column_stack([sizes, sizes[:, None] * colours]), contacts)
+        graph = RegionGraph(cluster_totals(sizes, colours), contacts)
         if self._last is not None:
             rows = grid.label_rows(nodes.labels)[0]
             clusters, regions, counts = overlaps(rows, self._last.regions, 2 * len(colours))
@@ -104,8 +110,7 @@ class Tracker:
             graph.join(pairs[_largest(pairs[:, 0], pairs[:, 1], counts[near])])
             held = np.bincount(graph.region_of[first_region:], sizes[first_region:], len(graph))
             graph.waits[:] = 2 * held > graph.totals[:, 0]
-        while graph.join_nearest(within2=grid.range2):
-            pass
+        join_alike(graph, grid.range2)
         return graph.region_of
 
     def _name(self, pieces: Regions, range2: float) -> Tracked:

@@ -103,7 +103,9 @@ def _alike(
 ) -> Iterator[Volume]:
     def describe(frame: Volume, form: Form) -> str:
         channels = frame.samples.shape[-1]
-        bands = f"{frame.bands} band{'s' * (frame.bands > 1)}{' and alpha' * (channels > frame.bands)}"
+        bands = (
+            f"{frame.bands} band{'s' * (frame.bands > 1)}{' and alpha' * (channels > frame.bands)}"
+        )
         return f"{describe_size(frame.shape[1:])} with {bands} of {form.dtype.name}"
 
     expected = describe(first, form)
@@ -131,7 +133,9 @@ def _open(opening: Volume, form: Form, options: dict[str, Any]) -> Job:
     return Job(opening, form, options)
 
 
-def _windows(frames: Iterator[Volume], length: int, job: Job) -> Iterator[tuple[list[Volume], bool]]:
+def _windows(
+    frames: Iterator[Volume], length: int, job: Job
+) -> Iterator[tuple[list[Volume], bool]]:
     """Up to `length` frames of one scene, and whether they are its first."""
     window: list[Volume] = []
     last, opens_scene = None, True
@@ -156,7 +160,10 @@ def _refuse_clipped(volume: Volume, job: Job) -> None:
         return
     colours, values = plan(volume.shape, volume.bands, job.settings)[0], sample_values(volume).T
     unit = colours.spans / FULL_RANGE
-    low, high = colours.lows - colours.below * unit, colours.lows + (FULL_RANGE + colours.above) * unit
+    low, high = (
+        colours.lows - colours.below * unit,
+        colours.lows + (FULL_RANGE + colours.above) * unit,
+    )
     if ((values < low) | (values > high)).any(axis=1).sum() > MOST_CLIPPED * len(values):
         raise ValueError(
             f"the first frames gave the value range {job.settings.value_range}, and later ones reach"
