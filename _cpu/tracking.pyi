@@ -12,6 +12,7 @@ def hold_still_pixels(
     jump2: float,
     drift2: float,
     chosen: Ints,
+    places: Ints,
     threads: int,
 ) -> None: ...
 def overlaps(first: Ints, second: Ints, expected: int) -> tuple[Ints, Ints, Ints]: ...

@@ -30,14 +30,17 @@ cdef inline void add_changes(
 
 cdef inline void choose_row(
     const int *clusters, const int *regions, const float *distances2, const float *drifts2,
-    float jump2, float drift2, int offset, int *chosen, Py_ssize_t width,
+    float jump2, float drift2, int offset, int *chosen, int *places, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t x
     cdef int held
     for x in range(width):
-        held = -(
-            (distances2[x] < jump2) & (drifts2[x] < drift2) & (regions[x] != 0) & (clusters[x] != 0))
-        chosen[x] = (held & (regions[x] + offset)) | (~held & clusters[x])
+        held = (distances2[x] < jump2) & (drifts2[x] < drift2)
+        held &= (regions[x] != 0) & (clusters[x] != 0)
+        places[x] = 2 * regions[x] + held
+    for x in range(width):
+        held = -(places[x] & 1)
+        chosen[x] = (held & ((places[x] >> 1) + offset)) | (~held & clusters[x])
 
 
 cdef inline void renew_row(
@@ -53,9 +56,10 @@ cdef inline void renew_row(
 def hold_still_pixels(
     const short[:, :, :] features, short[:, :, ::1] reference, const int[:, ::1] clusters,
     const int[:, ::1] regions, int offset, float jump2, float drift2, int[:, ::1] chosen,
-    int threads,
+    int[:, ::1] places, int threads,
 ):
-    """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster.
+    """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster; and
+    `places` to twice its region, plus 1 if it is still.
 
     It is still if its squared distance from `reference` is below `jump2`, and that of its block's
     mean is below `drift2`. The others' references are renewed. Both are (y, band, x).
@@ -88,9 +92,10 @@ def hold_still_pixels(
         for y in range(top, top + rows):
             choose_row(
                 &clusters[y, 0], &regions[y, 0], &floats[me, y - top, 0], &floats[me, SIDE, 0],
-                jump2, drift2, offset, &chosen[y, 0], width)
+                jump2, drift2, offset, &chosen[y, 0], &places[y, 0], width)
             for band in range(bands):
-                renew_row(&chosen[y, 0], offset, &features[y, band, 0], &reference[y, band, 0], width)
+                renew_row(
+                    &chosen[y, 0], offset, &features[y, band, 0], &reference[y, band, 0], width)
 
 
 cdef bint count_pairs(

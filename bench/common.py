@@ -80,13 +80,16 @@ def colour_error(image: Image, painted: Image) -> float:
 def tuned(
     segment: Callable[[float], Result], regions: Callable[[Result], float], wanted: float
 ) -> Result:
-    """The result whose range bandwidth gives nearest the `wanted` regions, by bisection."""
-    low, high, results = 1.5, 48.0, []
+    """The result whose range bandwidth gives nearest the `wanted` regions."""
+    low, bandwidth, high, results = 1.0, 8.0, 64.0, []
     for _ in range(9):
-        results.append(segment(middle := (low * high) ** 0.5))
-        if abs(regions(results[-1]) / wanted - 1) < 0.015:
+        results.append(segment(bandwidth))
+        excess = regions(results[-1]) / wanted
+        if abs(excess - 1) < 0.02:
             break
-        low, high = (middle, high) if regions(results[-1]) > wanted else (low, middle)
+        low, high = (bandwidth, high) if excess > 1 else (low, bandwidth)
+        guess = bandwidth * excess**0.7
+        bandwidth = guess if low < guess < high else (low * high) ** 0.5
     return min(results, key=lambda result: abs(regions(result) - wanted))
 
 

@@ -33,6 +33,14 @@ class Modes:
         self.count += len(positions)
         return self.count - len(positions) + 1
 
+    def moved_back(self, frames: int, reach: int) -> "Modes":
+        """As from a later frame, without those more than `reach` frames before it."""
+        positions, kept = self.positions - np.array([frames, 0, 0], np.int32), Modes(0)
+        near = positions[:, 0] >= -reach
+        kept._positions, kept._colours = [positions[near]], [self.colours[near]]
+        kept.count = int(near.sum())
+        return kept
+
     @property
     def positions(self) -> Ints:
         return np.concatenate(self._positions)
@@ -102,7 +110,7 @@ def assign_closest(
     Returns how many stay open in each.
     """
     grid, count, positions = pixels.grid, modes.count, modes.positions
-    homes = grid.cells_of(positions)
+    homes = grid.cells_of(np.maximum(positions, 0))  # a video's may lie before its window
     order = np.argsort(homes, kind="stable")
     table = np.zeros((AXES + grid.bands + 1, count + TILE), np.int32)
     table[:AXES, :count] = positions.take(order, axis=0).T

@@ -1,12 +1,14 @@
 """Steps 2 to 4 in their rounds: from features to a cluster for every pixel."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pymsocl import assignment
-from pymsocl.assignment import Modes
+from pymsocl.assignment import Contest, Modes
 from pymsocl.backend import Backend, Ints
 from pymsocl.density import sample_density
 from pymsocl.grid import SUBSTEPS
@@ -21,6 +23,17 @@ COVERAGE = 0.99
 DETAIL_COVERAGE = 0.995
 
 
+class Overlap(NamedTuple):
+    """How a window of a video's frames goes on from the one before, and into the next."""
+
+    modes: Modes
+    """Those so far, at this window's positions. It adds its own."""
+    seeded: int = 0
+    """The first frames, which have had their kernels."""
+    deferred: int = 0
+    """The last frames, which get kernels but no labels, as they need the next window's modes."""
+
+
 def find_clusters(
     backend: Backend,
     pixels: Samples,
@@ -28,13 +41,16 @@ def find_clusters(
     settings: Settings,
     stopwatch: Stopwatch,
     seeded: Callable[[Ints, bool], object] = lambda cells, late: None,
+    overlap: Overlap | None = None,
 ) -> Ints:
     """Labels `pixels`. Returns the colour of each label's mode; row 0 belongs to no pixel.
 
     `seeded` is told the cells of each round's seeds, which is the order of their labels.
     """
     procedure, stage = settings.procedure, stopwatch.stage
-    modes = Modes(pixels.grid.bands)
+    overlap = overlap or Overlap(Modes(pixels.grid.bands))
+    modes, (depth, *_), layer = overlap.modes, pixels.grid.shape, pixels.grid.cell[0]
+    cells_per_layer = math.prod(pixels.grid.cells[1:])
 
     # Varga and Karacs's recursion: seed, seek and cover, until enough is covered.
     with stage("sampling"):
@@ -44,6 +60,7 @@ def find_clusters(
             density = sample_density(backend, pixels, layout.stride, settings)
         seek = partial(seek_modes, backend, lattice, settings=settings, density=density)
         sampler = Sampler(backend, lattice, settings, COVERAGE)
+        sampler.spare(slice(overlap.seeded // layer * cells_per_layer))
         total = int(sampler.open.sum())
         while seeds := sampler.next_seeds(layout.block_of_cell):
             seeded(seeds.cells, False)
@@ -62,7 +79,10 @@ def find_clusters(
     with stage("assignment"):
         if not procedure.paths_own_pixels:
             sampler = Sampler(backend, pixels, settings, DETAIL_COVERAGE)
+        sampler.open[-((overlap.deferred - depth) // layer) * cells_per_layer :] = 0
         contests = assignment.contests(layout, procedure)
+        if overlap.seeded:  # those frames' modes may lie before the window
+            contests.append(Contest(contests[-1].reach * 2))
         for done, contest in enumerate(contests):
             stopwatch.report("assignment", done, len(contests))
             cells = sampler.open_cells()

@@ -14,7 +14,7 @@ from pymsocl.backend import DeviceError
 from pymsocl.checks import whole_number
 from pymsocl.comparison_report import Comparison, Row
 from pymsocl.device import CPU, Device
-from pymsocl.job import Job
+from pymsocl.job import Job, SeekingOptions
 from pymsocl.segmentation import segment
 from pymsocl.settings import Settings
 from pymsocl.threads import resolve_threads

@@ -83,20 +83,11 @@ def _fit_kernels(backend: Backend, density: Density, kernel: Anisotropic, *, in_
     lengths = [min(max(length, LEAST_BANDWIDTH), MAX_WINDOW) for length in grid.bandwidth]
     shortest = 1 / max(*lengths[1:], 1) if max(density.stride) == 1 else SHORTEST_ON_LATTICE
     clamps = shortest**2, LONGEST_AXIS**2
+    colour = grid.range2 * RANGE_WIDTH**2
     handles = kernel.scale**2, kernel.eccentricity, 1 - kernel.static_bias * in_time
+    scales = (1 / length for length in lengths)
     fitting = pack(
-        [grid.bands],
-        (
-            *(1 / length for length in lengths),
-            *(
-                *lengths,
-                grid.range2 * RANGE_WIDTH**2,
-                *clamps,
-                *handles,
-                MOST_GROWTH,
-                kernel.tie_color,
-            ),
-        ),
+        [grid.bands], (*scales, *lengths, colour, *clamps, *handles, MOST_GROWTH, kernel.tie_color)
     )
     runs = grid.rows * -(-grid.shape[2] // FIT_RUN)
     work = FIT_RUN * (grid.window_samples(1) + grid.window_samples(LONGEST_AXIS))

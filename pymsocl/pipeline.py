@@ -1,13 +1,15 @@
 """The whole method, on any backend. An image is a volume one slice deep."""
 
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymsocl.assignment import Modes
 from pymsocl.backend import Backend, Floats, Ints
 from pymsocl.backend_cpu import CpuBackend
-from pymsocl.clustering import find_clusters
+from pymsocl.clustering import Overlap, find_clusters
 from pymsocl.colour import ColourMap, colour_map
 from pymsocl.cues import Leaves, describe_leaves
 from pymsocl.dense import cluster_modes, seek_densely
@@ -97,15 +99,17 @@ def smooth_volume(run: Run) -> NDArray[Any]:
     return paint(rows, palette, run.volume, run.threads)
 
 
-def cluster_frames(run: Run) -> Window:
+def cluster_frames(run: Run, overlap: Overlap) -> tuple[Window, Modes]:
+    """And the modes so far."""
     colours, layout, pixels = _features(run)
     features = download_features(run.backend, pixels)
     if run.settings.sampling == "dense":  # it overwrites them
         features = features.copy()
-    rows, modes = _clusters(run, pixels, layout)
+    overlap = overlap._replace(modes=deepcopy(overlap.modes))  # another device may start again
+    rows, modes = _clusters(run, pixels, layout, overlap)
     modes[1:] -= colours.floor
     by_frame = features.reshape(*pixels.grid.shape[:2], *features.shape[1:])
-    return Window(pixels.grid, by_frame, rows, modes, pixels.masked)
+    return Window(pixels.grid, by_frame, rows, modes, pixels.masked), overlap.modes
 
 
 def _features(run: Run, *, to_show: bool = False) -> tuple[ColourMap, Layout, Samples]:
@@ -114,7 +118,9 @@ def _features(run: Run, *, to_show: bool = False) -> tuple[ColourMap, Layout, Sa
         return colours, layout, make_features(run.backend, run.volume, colours, layout, run.threads)
 
 
-def _clusters(run: Run, pixels: Samples, layout: Layout) -> tuple[Ints, Ints]:
+def _clusters(
+    run: Run, pixels: Samples, layout: Layout, overlap: Overlap | None = None
+) -> tuple[Ints, Ints]:
     """Each pixel's label, in rows that may be padded, and each label's features. It frees the
     pixels' features."""
     if run.settings.sampling == "dense":
@@ -122,7 +128,9 @@ def _clusters(run: Run, pixels: Samples, layout: Layout) -> tuple[Ints, Ints]:
         pixels.slabs.clear()
         with run.stopwatch.stage("assignment"):
             return cluster_modes(modes, pixels.grid)
-    colours = find_clusters(run.backend, pixels, layout, run.settings, run.stopwatch)
+    colours = find_clusters(
+        run.backend, pixels, layout, run.settings, run.stopwatch, overlap=overlap
+    )
     return pixels.grid.label_rows(take_labels(run.backend, pixels)), colours
 
 

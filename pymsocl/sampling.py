@@ -54,6 +54,10 @@ class Sampler:
         self._seeded = np.zeros(len(self.open), np.int32)
         self._rounds = 0
 
+    def spare(self, cells: slice) -> None:
+        """They get no seeds."""
+        self._tolerated[cells] = self.open[cells]
+
     def open_cells(self) -> Ints:
         return _where(self.open > 0)
 

@@ -29,6 +29,7 @@ SAME_PART = 0.5
 """The same, for the smaller parts of a region that has come apart."""
 MATCHING_ROUNDS = 3
 JOIN = 1.0
+SOFT = 0
 
 
 class Window(NamedTuple):
@@ -69,49 +70,52 @@ class Tracker:
 
     def track(self, window: Window, frame: int) -> Tracked:
         grid = replace(window.grid, shape=(1, *window.grid.shape[1:]))
-        stored = np.zeros(grid.rows * grid.pitch + TILE, np.int32)
-        nodes, last = grid.label_rows(stored), self._last
-        if last is None:
-            colours, self._reference = window.modes, window.features[frame].copy()
-            nodes[0, :, : grid.shape[2]] = window.clusters[frame, :, : grid.shape[2]]
-        else:  # the last frame's regions are nodes after the clusters, and hold its still pixels
-            colours = np.concatenate([window.modes, last.colours[1:]])
-            hold_still_pixels(
-                *(window.features[frame], self._reference, window.clusters[frame], last.regions),
-                len(window.modes) - 1,
-                *(STILL_PIXEL**2 * grid.range2, STILL_BLOCK**2 * grid.range2),
-                *(nodes[0], self._threads),
-            )
-        region_of = self._merge(Clusters(grid, stored, colours), len(window.modes))
-        pieces = connected_regions(
-            nodes,
-            grid.shape,
-            region_of,
-            colours,
-            self._min_size,
-            self._threads,
-            masked=window.masked,
-        )
-        self._last = self._name(pieces, grid.range2)
+        nodes = Clusters(grid, np.zeros(grid.rows * grid.pitch + TILE, np.int32), window.modes)
+        rows, links = grid.label_rows(nodes.labels), np.empty((0, 2), np.int32)
+        if self._last is None:
+            self._reference = window.features[frame].copy()
+            rows[0, :, : grid.shape[2]] = window.clusters[frame, :, : grid.shape[2]]
+        else:
+            colours, links = self._inherit(self._last, window, frame, rows[0])
+            nodes = nodes._replace(colours=colours)
+
+        sizes, contacts = find_contacts(CpuBackend(self._threads), nodes)
+        graph = RegionGraph(cluster_totals(sizes, nodes.colours), contacts)
+        graph.join(links)
+        # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
+        regions = slice(len(window.modes), None)
+        held = np.bincount(graph.region_of[regions], sizes[regions], len(graph))
+        graph.waits[:] = 2 * held > graph.totals[:, 0]
+        join_alike(graph, grid.range2)
+
+        arguments = rows, grid.shape, graph.region_of, nodes.colours, self._min_size, self._threads
+        self._last = self._name(connected_regions(*arguments, masked=window.masked), grid.range2)
         return self._last
 
-    def _merge(self, nodes: Clusters, first_region: int) -> Ints:
-        """Each cluster joins the earlier region of its colour on which most of it lies. Then all
-        merge as in an image, but that a region which is mostly still waits to be chosen."""
-        grid, colours = nodes.grid, nodes.colours
-        sizes, contacts = find_contacts(CpuBackend(self._threads), nodes)
-        graph = RegionGraph(cluster_totals(sizes, colours), contacts)
-        if self._last is not None:
-            rows = grid.label_rows(nodes.labels)[0]
-            clusters, regions, counts = overlaps(rows, self._last.regions, 2 * len(colours))
-            regions += first_region - 1
-            near = _distances2(colours[clusters], colours[regions]) < grid.range2 * JOIN**2
-            pairs = np.column_stack([clusters, regions])[near]
-            graph.join(pairs[_largest(pairs[:, 0], pairs[:, 1], counts[near])])
-            held = np.bincount(graph.region_of[first_region:], sizes[first_region:], len(graph))
-            graph.waits[:] = 2 * held > graph.totals[:, 0]
-        join_alike(graph, grid.range2)
-        return graph.region_of
+    def _inherit(self, last: Tracked, window: Window, frame: int, rows: Ints) -> tuple[Ints, Ints]:
+        """Fills `rows` with nodes: the clusters, and then the last frame's regions, which hold the
+        pixels that are still. Returns each node's colour, and links from each cluster to the region
+        of its colour on which most of it lies."""
+        modes, range2, clusters = window.modes, window.grid.range2, window.clusters[frame]
+        offset, places = len(modes) - 1, np.empty_like(last.regions)
+        limits = STILL_PIXEL**2 * range2, STILL_BLOCK**2 * range2
+        changes = window.features[frame], self._reference
+        hold_still_pixels(
+            *changes, clusters, last.regions, offset, *limits, rows, places, self._threads
+        )
+        cluster, place, counts = overlaps(clusters, places, len(modes))
+        region, still = place >> 1, place & 1 > 0
+
+        # Still pixels take their colour from their modes too, so that it follows a fade.
+        totals = cluster_totals(np.ones(len(last.colours), np.int64), last.colours)
+        np.add.at(totals, region[still], cluster_totals(counts[still], modes[cluster[still]]))
+        colours = _means(totals)
+        d2 = _distances2(modes[cluster], colours[region])
+        near = d2 < range2 * JOIN**2
+        pairs = np.column_stack([cluster, region + offset])[near]
+        score = counts[near] * (1 - SOFT * d2[near] / (range2 * JOIN**2))
+        links = pairs[_largest(pairs[:, 0], pairs[:, 1], score)]
+        return np.concatenate([modes, colours[1:]]), links
 
     def _name(self, pieces: Regions, range2: float) -> Tracked:
         totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1]), np.int64)

@@ -4,15 +4,19 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pymsocl.assignment import Modes
 from pymsocl.checks import number_within
+from pymsocl.clustering import Overlap
 from pymsocl.images import Form, Volume, check_size, describe_size, take_image
 from pymsocl.job import Job, Options, refuse_unknown
+from pymsocl.layout import CELL_BANDWIDTHS
 from pymsocl.pipeline import cluster_frames, plan
 from pymsocl.progress import counting
 from pymsocl.result import Segmentation
@@ -22,7 +26,8 @@ from pymsocl.timing import Stopwatch
 from pymsocl.tracking import Tracker
 from pymsocl.value_range import sample_values
 
-WINDOW_BANDWIDTHS = 4
+WINDOW_LAYERS = 3
+"""Of cells. The last is also the first of the next window."""
 USUAL_FRAMES = 300
 """What "auto" plans for, in a video whose length is not known."""
 MOST_CLIPPED = 0.05
@@ -58,7 +63,8 @@ def segment_video(
 def _results(
     images: Iterator[ArrayLike], options: dict[str, Any], total: int
 ) -> Iterator[Segmentation]:
-    length = WINDOW_BANDWIDTHS * round(options["temporal_bandwidth"])
+    layer = round(CELL_BANDWIDTHS * options["temporal_bandwidth"])
+    length = WINDOW_LAYERS * layer
     if (image := next(images, None)) is None:
         return
     first, form = _take(image, options)
@@ -69,15 +75,17 @@ def _results(
     frames = chain(iter(opening), frames)
     del first, image, opening
 
-    tracker = Tracker(job.settings.min_size, job.threads)
-    for window, after_cut in _windows(frames, length, job):
-        if after_cut:
-            tracker.cut()
-        volume = _stack(window)._replace(bands=job.volume.bands)
+    tracker, bands = Tracker(job.settings.min_size, job.threads), job.volume.bands
+    overlap = Overlap(Modes(bands))
+    for window, ends_scene in _windows(frames, length, layer, job):
+        volume = _stack(window)._replace(bands=bands)
         if options.get("value_range") is None:
             _refuse_clipped(volume, job)
+        overlap = overlap._replace(deferred=0 if ends_scene else layer)
+        window = window[: len(window) - overlap.deferred]
         job.stopwatch = clock = Stopwatch()
-        clustered = job.run(cluster_frames, volume, repeats=math.ceil(total / length))
+        stages, repeats = partial(cluster_frames, overlap=overlap), math.ceil(total / len(window))
+        clustered, modes = job.run(stages, volume, repeats)
         shared = {stage: seconds / len(window) for stage, seconds in clock.read().items()}
         del volume
         for index, frame in enumerate(window):
@@ -89,6 +97,10 @@ def _results(
             timings = {stage: own + shared[stage] for stage, own in result.timings.items()}
             yield replace(result, timings=timings, _names=tracked.names)
         del clustered
+        overlap = Overlap(modes.moved_back(len(window), reach=2 * layer), seeded=layer)
+        if ends_scene:
+            overlap = Overlap(Modes(bands))
+            tracker.cut()
 
 
 def _take(image: ArrayLike, options: dict[str, Any]) -> tuple[Volume, Form]:
@@ -102,10 +114,8 @@ def _alike(
     images: Iterator[ArrayLike], options: dict[str, Any], first: Volume, form: Form
 ) -> Iterator[Volume]:
     def describe(frame: Volume, form: Form) -> str:
-        channels = frame.samples.shape[-1]
-        bands = (
-            f"{frame.bands} band{'s' * (frame.bands > 1)}{' and alpha' * (channels > frame.bands)}"
-        )
+        alpha = " and alpha" * (frame.samples.shape[-1] > frame.bands)
+        bands = f"{frame.bands} band{'s' * (frame.bands > 1)}{alpha}"
         return f"{describe_size(frame.shape[1:])} with {bands} of {form.dtype.name}"
 
     expected = describe(first, form)
@@ -134,24 +144,23 @@ def _open(opening: Volume, form: Form, options: dict[str, Any]) -> Job:
 
 
 def _windows(
-    frames: Iterator[Volume], length: int, job: Job
+    frames: Iterator[Volume], length: int, shared: int, job: Job
 ) -> Iterator[tuple[list[Volume], bool]]:
-    """Up to `length` frames of one scene, and whether they are its first."""
+    """Up to `length` frames of one scene, and whether it ends there. If it does not, the next
+    window starts with the last `shared` of them."""
     window: list[Volume] = []
-    last, opens_scene = None, True
+    last = None
     for frame in frames:
         small = thumbnail(frame, job.volume.bands, job.settings.value_range)
         if last is not None and is_cut(last, small):
-            if window:
-                yield window, opens_scene
-            window, opens_scene = [], True
+            yield window, True
+            window = []
+        elif len(window) == length:
+            yield window, False
+            window = window[-shared:]
         window.append(frame)
         last = small
-        if len(window) == length:
-            yield window, opens_scene
-            window, opens_scene = [], False
-    if window:
-        yield window, opens_scene
+    yield window, True
 
 
 def _refuse_clipped(volume: Volume, job: Job) -> None:
@@ -159,13 +168,10 @@ def _refuse_clipped(volume: Volume, job: Job) -> None:
     if volume.samples.dtype == np.uint8:
         return
     colours, values = plan(volume.shape, volume.bands, job.settings)[0], sample_values(volume).T
-    unit = colours.spans / FULL_RANGE
-    low, high = (
-        colours.lows - colours.below * unit,
-        colours.lows + (FULL_RANGE + colours.above) * unit,
-    )
-    if ((values < low) | (values > high)).any(axis=1).sum() > MOST_CLIPPED * len(values):
+    levels = (values - colours.lows) * (FULL_RANGE / colours.spans)
+    clipped = ((levels < -colours.below) | (levels > FULL_RANGE + colours.above)).any(axis=1)
+    if clipped.sum() > MOST_CLIPPED * len(values):
         raise ValueError(
-            f"the first frames gave the value range {job.settings.value_range}, and later ones reach"
-            f" from {values.min():g} to {values.max():g}; give the video's own value_range"
+            f"the first frames gave the value range {job.settings.value_range}, and later ones"
+            f" reach from {values.min():g} to {values.max():g}; give the video's own value_range"
         )
