@@ -4,6 +4,7 @@ import numpy as np
 
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 cdef extern from "runs.h" nogil:
     enum:
@@ -13,8 +14,14 @@ cdef extern from "runs.h" nogil:
 
 
 cdef enum:
-    SIDE = 4
+    SIDE = 4  # of a block
 
+
+cdef struct Stillness:  # pymsocl/tracking.py explains it
+    float jump2
+    float slight2
+    float drift2
+    float noise_share
 
 
 cdef inline void add_changes(
@@ -28,15 +35,22 @@ cdef inline void add_changes(
         distances2[x] += <float>change * <float>change
 
 
+cdef inline bint block_is_still(
+    float drift2, float spread2, const Stillness *limits,
+) noexcept nogil:
+    """Of the squared change of its mean, and the mean of its pixels' squared changes."""
+    cdef float noise2 = (spread2 - drift2) * limits.noise_share
+    return (drift2 < limits.slight2) | ((drift2 < limits.drift2) & (drift2 < noise2))
+
+
 cdef inline void choose_row(
-    const int *clusters, const int *regions, const float *distances2, const float *drifts2,
-    float jump2, float drift2, int offset, int *chosen, int *places, Py_ssize_t width,
+    const int *clusters, const int *regions, const float *distances2, const float *limits2,
+    int offset, int *chosen, int *places, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t x
     cdef int held
     for x in range(width):
-        held = (distances2[x] < jump2) & (drifts2[x] < drift2)
-        held &= (regions[x] != 0) & (clusters[x] != 0)
+        held = (distances2[x] < limits2[x]) & (regions[x] != 0) & (clusters[x] != 0)
         places[x] = 2 * regions[x] + held
     for x in range(width):
         held = -(places[x] & 1)
@@ -53,46 +67,63 @@ cdef inline void renew_row(
         then[x] = (held & then[x]) | (~held & now[x])
 
 
+cdef void measure_blocks(
+    const short *now, const short *then, Py_ssize_t now_row, Py_ssize_t now_band, Py_ssize_t rows,
+    Py_ssize_t bands, Py_ssize_t width, const Stillness *limits, float *scratch, int *sums,
+) noexcept nogil:
+    """Leaves each pixel's squared change in the first rows of `scratch`, and then each column's
+    limit for it, which is 0 in a block that has changed."""
+    cdef Py_ssize_t pitch = width + SIDE, blocks = (width + SIDE - 1) // SIDE, band, y, x, block
+    cdef float *limits2 = scratch + SIDE * pitch
+    cdef float *drifts2 = limits2 + pitch
+    cdef float mean, spread2, limit2, share = 1.0 / (SIDE * SIDE)
+    memset(scratch, 0, (SIDE + 2) * pitch * sizeof(float))
+    for band in range(bands):
+        memset(sums, 0, pitch * sizeof(int))
+        for y in range(rows):
+            add_changes(
+                now + y * now_row + band * now_band, then + (y * bands + band) * width,
+                scratch + y * pitch, sums, width)
+        for block in range(blocks):
+            x = block * SIDE
+            mean = <float>(sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3]) * share
+            drifts2[block] += mean * mean
+    for y in range(rows):
+        for x in range(width):
+            limits2[x] += scratch[y * pitch + x]
+    for block in range(blocks):
+        x = block * SIDE
+        spread2 = (limits2[x] + limits2[x + 1] + limits2[x + 2] + limits2[x + 3]) * share
+        limit2 = limits.jump2 * block_is_still(drifts2[block], spread2, limits)
+        for y in range(SIDE):
+            limits2[x + y] = limit2
+
+
 def hold_still_pixels(
     const short[:, :, :] features, short[:, :, ::1] reference, const int[:, ::1] clusters,
-    const int[:, ::1] regions, int offset, float jump2, float drift2, int[:, ::1] chosen,
+    const int[:, ::1] regions, int offset, Stillness limits, int[:, ::1] chosen,
     int[:, ::1] places, int threads,
 ):
     """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster; and
     `places` to twice its region, plus 1 if it is still.
 
-    It is still if its squared distance from `reference` is below `jump2`, and that of its block's
-    mean is below `drift2`. The others' references are renewed. Both are (y, band, x).
+    Changes are measured from `reference`, which is renewed where pixels are not still. It and the
+    features are (y, band, x).
     """
     cdef Py_ssize_t height = regions.shape[0], width = regions.shape[1], bands = features.shape[1]
-    cdef Py_ssize_t top, rows, y, x, i, band, block, me
-    cdef float mean
-    cdef int total
-    cdef float[:, :, ::1] floats = np.empty((threads, SIDE + 1, width + SIDE), np.float32)
+    cdef Py_ssize_t top, y, band, me
+    cdef float[:, :, ::1] scratch = np.empty((threads, SIDE + 2, width + SIDE), np.float32)
     cdef int[:, ::1] sums = np.empty((threads, width + SIDE), np.int32)
     for top in prange(0, height, SIDE, nogil=True, num_threads=threads, schedule="static"):
-        me, rows = threadid(), min(SIDE, height - top)
-        for y in range(SIDE + 1):
-            for x in range(width + SIDE):
-                floats[me, y, x] = 0
-        for band in range(bands):
-            for x in range(width + SIDE):
-                sums[me, x] = 0
-            for y in range(rows):
-                add_changes(
-                    &features[top + y, band, 0], &reference[top + y, band, 0], &floats[me, y, 0],
-                    &sums[me, 0], width)
-            for block in range((width + SIDE - 1) // SIDE):
-                x, total = block * SIDE, 0
-                for i in range(SIDE):
-                    total = total + sums[me, x + i]
-                mean = <float>total * <float>(1.0 / (SIDE * SIDE))
-                for i in range(SIDE):
-                    floats[me, SIDE, x + i] += mean * mean
-        for y in range(top, top + rows):
+        me = threadid()
+        measure_blocks(
+            &features[top, 0, 0], &reference[top, 0, 0], features.strides[0] // 2,
+            features.strides[1] // 2, min(SIDE, height - top), bands, width, &limits,
+            &scratch[me, 0, 0], &sums[me, 0])
+        for y in range(top, min(top + SIDE, height)):
             choose_row(
-                &clusters[y, 0], &regions[y, 0], &floats[me, y - top, 0], &floats[me, SIDE, 0],
-                jump2, drift2, offset, &chosen[y, 0], &places[y, 0], width)
+                &clusters[y, 0], &regions[y, 0], &scratch[me, y - top, 0], &scratch[me, SIDE, 0],
+                offset, &chosen[y, 0], &places[y, 0], width)
             for band in range(bands):
                 renew_row(
                     &chosen[y, 0], offset, &features[y, band, 0], &reference[y, band, 0], width)

@@ -68,6 +68,8 @@ def adapted(procedure: Procedure, kernel: Kernel, *, deep: bool) -> Procedure:
     if procedure == TUNED:
         if isinstance(kernel, Anisotropic):
             procedure = replace(procedure, samples_per_bandwidth=6, distance_cost=2.0)
+        elif deep:
+            procedure = replace(procedure, distance_cost=1.0)
         if deep:  # a third axis has the samples that the others then spare
             procedure = replace(procedure, samples_per_bandwidth=4, dense_samples_per_bandwidth=3)
     if not isinstance(kernel, Anisotropic):

@@ -5,7 +5,7 @@ one window ends and the next begins.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,16 +20,16 @@ from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
 from pymsocl.regions import Regions, connected_regions, renumber
 
 # In range bandwidths.
-STILL_PIXEL = 3.0
-STILL_BLOCK = 0.7
-"""A pixel is still while it, and the mean of its block, are this near what they last chose with."""
+JUMP, SLIGHT, DRIFT = 3.0, 0.25, 0.7
+NOISE_SHARE = 0.5
+"""A pixel is still while it is within JUMP of the colour with which it last chose its region, and
+the mean of its block within SLIGHT; or within DRIFT, if the square of that change is under
+NOISE_SHARE of the variance of the block's changes, as it is for noise."""
 SAME_REGION = 2.0
 """A region whose colour differs more from the one in its place is another."""
 SAME_PART = 0.5
 """The same, for the smaller parts of a region that has come apart."""
 MATCHING_ROUNDS = 3
-JOIN = 1.0
-SOFT = 0
 
 
 class Window(NamedTuple):
@@ -94,14 +94,16 @@ class Tracker:
 
     def _inherit(self, last: Tracked, window: Window, frame: int, rows: Ints) -> tuple[Ints, Ints]:
         """Fills `rows` with nodes: the clusters, and then the last frame's regions, which hold the
-        pixels that are still. Returns each node's colour, and links from each cluster to the region
-        of its colour on which most of it lies."""
+        pixels that are still. Returns each node's colour, and a link from each cluster to the region
+        with the best claim to it: by the pixels that they share, and the nearness of their colours."""
         modes, range2, clusters = window.modes, window.grid.range2, window.clusters[frame]
         offset, places = len(modes) - 1, np.empty_like(last.regions)
-        limits = STILL_PIXEL**2 * range2, STILL_BLOCK**2 * range2
+        squares = {"jump2": JUMP**2, "slight2": SLIGHT**2, "drift2": DRIFT**2}
+        limits = {name: each * range2 for name, each in squares.items()}
+        limits["noise_share"] = NOISE_SHARE
         changes = window.features[frame], self._reference
         hold_still_pixels(
-            *changes, clusters, last.regions, offset, *limits, rows, places, self._threads
+            *changes, clusters, last.regions, offset, limits, rows, places, self._threads
         )
         cluster, place, counts = overlaps(clusters, places, len(modes))
         region, still = place >> 1, place & 1 > 0
@@ -110,11 +112,9 @@ class Tracker:
         totals = cluster_totals(np.ones(len(last.colours), np.int64), last.colours)
         np.add.at(totals, region[still], cluster_totals(counts[still], modes[cluster[still]]))
         colours = _means(totals)
-        d2 = _distances2(modes[cluster], colours[region])
-        near = d2 < range2 * JOIN**2
-        pairs = np.column_stack([cluster, region + offset])[near]
-        score = counts[near] * (1 - SOFT * d2[near] / (range2 * JOIN**2))
-        links = pairs[_largest(pairs[:, 0], pairs[:, 1], score)]
+        claims = counts * (range2 - _distances2(modes[cluster], colours[region]))
+        pairs = np.column_stack([cluster, region + offset])[claims > 0]
+        links = pairs[_largest(pairs[:, 0], pairs[:, 1], claims[claims > 0])]
         return np.concatenate([modes, colours[1:]]), links
 
     def _name(self, pieces: Regions, range2: float) -> Tracked:
@@ -154,7 +154,7 @@ def _forebears(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints
     return forebears
 
 
-def _largest(owners: Ints, others: Ints, counts: Ints) -> Ints:
+def _largest(owners: Ints, others: Ints, counts: NDArray[Any]) -> Ints:
     """The index of each owner's greatest count; of equals, that of the lowest other."""
     order = np.lexsort((others, -counts, owners))
     return order[np.diff(owners[order], prepend=-1) > 0]
