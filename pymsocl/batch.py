@@ -17,7 +17,8 @@ import pymsocl
 from pymsocl import writing
 from pymsocl.console import FAILED, complain, describe, printable
 from pymsocl.device import named_device
-from pymsocl.reading import FileError, read_with_nodata
+from pymsocl.grid import AXES
+from pymsocl.reading import FileError, Picture, read_picture
 from pymsocl.settings import resolve_settings
 from pymsocl.threads import resolve_threads
 
@@ -36,11 +37,6 @@ OUTPUTS = {
 }
 
 
-class Picture(NamedTuple):
-    image: NDArray[Any]
-    nodata: float | None
-
-
 class Made(NamedTuple):
     summary: str
     encode: Callable[[str, str], bytes]
@@ -55,21 +51,34 @@ def last_axis_is_bands(image: NDArray[Any] | None) -> dict[str, Any]:
     return {"channel_axis": -1} if image is not None and image.ndim == 3 else {}
 
 
+def read_mask(path: Path) -> NDArray[np.bool_]:
+    picture = read_picture(path, stacks=True)
+    painted = np.ma.filled(picture.image, 0)
+    return np.asarray(painted.reshape(*painted.shape[: picture.axes], -1).any(axis=-1))
+
+
 def segment_picture(picture: Picture, options: dict[str, Any]) -> Made:
-    result = pymsocl.segment(picture.image, **options, **last_axis_is_bands(picture.image))
+    image, axes = picture.image, picture.axes
+    options = options | ({"channel_axis": -1} if image.ndim > axes else {})
+    if axes == AXES:
+        if np.shape(options.get("mask")) == image.shape[1:AXES]:
+            options["mask"] = np.broadcast_to(options["mask"], image.shape[:AXES])
+        result = pymsocl.segment_volume(image, **{"spacing": picture.spacing, **options})
+    elif "spacing" in options:
+        raise ValueError("--spacing is for a volume, which is a TIFF of several pages")
+    else:
+        result = pymsocl.segment(image, **options)
     hidden = None if result.labels.all() else result.labels == 0
+    kept: dict[str, Any] = {"georeferencing": picture.georeferencing, "axes": axes}
 
     def encode(kind: str, suffix: str) -> bytes:
         if kind == "labels":
-            return writing.encode_labels(suffix, result.labels)
+            return writing.encode_labels(suffix, result.labels, picture.georeferencing)
         if kind == "regions":
             return writing.encode_table(result.regions)
         if kind == "overlay":
-            return writing.encode_picture(suffix, result.overlay(), hidden)
-        shown: dict[str, Any] = {
-            "nodata": picture.nodata,
-            "value_range": result.settings.value_range,
-        }
+            return writing.encode_picture(suffix, result.overlay(), hidden, **kept)
+        shown = {"nodata": picture.nodata, "value_range": result.settings.value_range, **kept}
         return writing.encode_picture(suffix, result.mean_image(), hidden, **shown)
 
     return Made(describe(result), encode)
@@ -84,18 +93,34 @@ def smooth_picture(picture: Picture, options: dict[str, Any]) -> Made:
 
     def encode(_: str, suffix: str) -> bytes:
         shown = {"nodata": picture.nodata, "value_range": options.get("value_range")}
+        shown["georeferencing"] = picture.georeferencing
         return writing.encode_picture(suffix, smoothed, hidden if hidden.any() else None, **shown)
 
     return Made(f"{width} x {height} pixels, {perf_counter() - started:.3f} s", encode)
 
 
 def run(arguments: argparse.Namespace, options: dict[str, Any], work: Work) -> int:
-    _check_options(options)
+    check_options(options)
     targets = _plan(arguments)
     if arguments.mask:
-        painted = np.ma.filled(pymsocl.read_image(arguments.mask), 0)
-        options["mask"] = np.atleast_3d(painted).any(axis=2)
-    outcomes = _overlapped(targets, arguments.frame, lambda picture: work(picture, options))
+        options["mask"] = read_mask(arguments.mask)
+
+    def read(source: Path) -> Picture:
+        picture = read_picture(source, arguments.frame, stacks=work is segment_picture)
+        for kind, path in targets[source].items():
+            if (
+                picture.axes == AXES
+                and kind != "regions"
+                and path.suffix.lower() not in writing.TIFF
+            ):
+                raise FileError(
+                    f"cannot write {path}: {source} is a volume of {len(picture.image)} frames,"
+                    " which only a .tif holds; `pymsocl segment --frame N` takes one frame, and"
+                    " `pymsocl video` takes them as a video"
+                )
+        return picture
+
+    outcomes = _overlapped(targets, read, lambda picture: work(picture, options))
     if len(targets) == 1:
         options["progress"] = sys.stderr.isatty() and options.get("sampling") == "dense"
         for _, outcome in outcomes:
@@ -120,14 +145,14 @@ def run(arguments: argparse.Namespace, options: dict[str, Any], work: Work) -> i
     return FAILED if failures else 0
 
 
-def _check_options(options: dict[str, Any]) -> None:
+def check_options(options: dict[str, Any]) -> None:
     """Once, for what would be wrong with every file."""
     own = {name: value for name, value in options.items() if name not in ("device", "threads")}
     if isinstance(own.get("range_bandwidth"), float) and 0 < own["range_bandwidth"] < 1:
         del own["range_bandwidth"]  # it suits some images
     if own.pop("n_regions", 1) < 1:
         raise ValueError(f"n_regions={options['n_regions']} must be at least 1")
-    resolve_settings((1, 1), **own)
+    resolve_settings((1,) * AXES, **own)
     resolve_threads(options.get("threads"), 1)
     if options["device"] != "auto":
         named_device(options["device"])
@@ -163,18 +188,20 @@ def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
 
 
 def _overlapped(
-    targets: dict[Path, dict[str, Path]], frame: int | None, work: Callable[[Picture], Made]
+    targets: dict[Path, dict[str, Path]],
+    read: Callable[[Path], Picture],
+    work: Callable[[Picture], Made],
 ) -> Iterator[tuple[Path, Future[str]]]:
     """Each input in turn, with its summary or error once it is written. The work stays on this
     thread, where Ctrl-C reaches it."""
     sources, storing = list(targets), deque[tuple[Path, Future[str]]]()
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        readings = (reader.submit(read_with_nodata, source, frame) for source in sources)
+        readings = (reader.submit(read, source) for source in sources)
         upcoming = next(readings)
         for source in sources:
             reading, upcoming = upcoming, next(readings, upcoming)
             try:
-                outcome = writer.submit(_store, work(Picture(*reading.result())), targets[source])
+                outcome = writer.submit(_store, work(reading.result()), targets[source])
             except Exception as error:
                 outcome = Future()
                 outcome.set_exception(error)
@@ -187,9 +214,7 @@ def _overlapped(
 def _store(made: Made, outputs: dict[str, Path]) -> str:
     contents = {}
     for kind, path in outputs.items():
-        try:
+        with writing.blaming(path, ValueError, RuntimeError):
             contents[path] = made.encode(kind, path.suffix)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise FileError(f"cannot write {path}: {error}") from error
     writing.store(contents)
     return made.summary

@@ -6,36 +6,14 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pymsocl
-from pymsocl import batch, hardware, trial, writing
+from pymsocl import batch, hardware, trial, video_command, writing
+from pymsocl.cli_options import FOR_REGIONS_ONLY, add_options, given_options
 from pymsocl.console import FAILED, INTERRUPTED, USAGE, complain, describe
-from pymsocl.figures import new_figure
+from pymsocl.figures import figure_size, new_figure
 from pymsocl.raster import command as raster_command
-from pymsocl.settings import COLOR_SPACES, PRESETS
-
-
-def bandwidth(text: str) -> float | str:
-    return text if "%" in text else float(text)
-
-
-OPTIONS: dict[str, tuple[Any, str | tuple[str, ...], str]] = {
-    "n_regions": (int, "N", "exactly so many regions, cut from a hierarchy"),
-    "preset": (str, "NAME", f"{', '.join(PRESETS)}; the other options override it"),
-    "spatial_bandwidth": (bandwidth, "HS", "pixels, or a share of the longest side such as 2%%"),
-    "range_bandwidth": (bandwidth, "HR", "in the image's units, or a share such as 3%%"),
-    "value_range": (float, ("LOW", "HIGH"), "what a share is of; give it once, or for each band"),
-    "color_space": (str, "NAME", ", ".join(COLOR_SPACES)),
-    "min_size": (int, "PIXELS", "smaller regions join a neighbour"),
-    "sampling": (str, "NAME", "adaptive, or dense for a kernel at every pixel"),
-    "abridging": (float, "SHARE", "a round ends once this share of its kernels has converged"),
-    "kernels_per_round": (int, "N", "the most kernels that start together"),
-    "max_iter": (int, "N", "the most steps that a kernel takes"),
-    "threads": (int, "N", "CPU threads"),
-    "seed": (int, "N", "decides which pixels are sampled"),
-}
-FOR_REGIONS_ONLY = ("n_regions", "min_size")
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,20 +27,36 @@ def make_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     in_folders = "With several inputs, each output is a folder, such as out/."
-    segment = commands.add_parser("segment", help="segment pictures", epilog=in_folders)
+    segment = commands.add_parser("segment", help="segment pictures and volumes", epilog=in_folders)
     segment.add_argument("-o", "--output", help="each region in its mean colour")
     segment.add_argument("--labels", help="region numbers, as a 32-bit TIFF or a 16-bit PNG")
     segment.add_argument("--regions", help="a CSV table of the regions")
     segment.add_argument("--overlay", help="the picture with its boundaries")
+    segment.add_argument(
+        "--spacing",
+        type=float,
+        nargs=3,
+        metavar=("Z", "Y", "X"),
+        help="of a multi-page TIFF's voxels",
+    )
     segment.set_defaults(run=run_files, work=batch.segment_picture)
 
     smooth = commands.add_parser("smooth", help="filter pictures by mean shift", epilog=in_folders)
     smooth.add_argument("-o", "--output", help="each pixel in its mode's colour")
     smooth.set_defaults(run=run_files, work=batch.smooth_picture)
 
+    video = commands.add_parser("video", help="segment a video, with labels that last")
+    video_command.add_arguments(video)
+    video.set_defaults(run=run_video)
+
     raster = commands.add_parser("raster", help="segment a scene of any size, in tiles")
     raster_command.add_arguments(raster)
     raster.set_defaults(run=run_raster)
+
+    kernels = commands.add_parser("kernels", help="draw a picture's anisotropic kernels")
+    kernels.add_argument("input", type=Path, help="an image file")
+    kernels.add_argument("-o", "--output", type=Path, required=True, help="a PNG, SVG or PDF")
+    kernels.set_defaults(run=run_kernels)
 
     commands.add_parser("devices", help="list and test the devices").set_defaults(run=run_devices)
 
@@ -84,31 +78,39 @@ def make_parser() -> Parser:
 
     for command in (segment, smooth):
         command.add_argument("inputs", type=Path, nargs="+", metavar="input", help="an image file")
+    for command in (segment, smooth, video):
         command.add_argument("--mask", type=Path, help="a picture that is black where to leave out")
-    for command in (segment, smooth, compare):
+    for command in (segment, smooth, kernels, compare):
         command.add_argument("--frame", type=int, metavar="N", help="one of several, from 0")
-    for command in (segment, smooth, raster, example):
+    for command in (segment, smooth, video, raster, kernels, example):
         command.add_argument(
             "--device", default="auto", metavar="NAME", help="auto, cpu, gpu, opencl or opencl:N"
         )
-    for command in (segment, smooth, raster, compare, example):
-        for name, (kind, metavar, meaning) in OPTIONS.items():
-            pairs: dict[str, Any] = (
-                {"nargs": 2, "action": "append"} if name == "value_range" else {}
-            )
-            if command is not smooth or name not in FOR_REGIONS_ONLY:
-                flag = "--" + name.replace("_", "-")
-                command.add_argument(flag, type=kind, metavar=metavar, help=meaning, **pairs)
+    for command in (segment, raster, compare, example):
+        add_options(command)
+    add_options(video, without=["n_regions"])
+    for command in (smooth, kernels):
+        add_options(command, without=FOR_REGIONS_ONLY)
     return parser
-
-
-def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = vars(arguments)
-    return {name: given[name] for name in (*OPTIONS, "device") if given.get(name) is not None}
 
 
 def run_files(arguments: argparse.Namespace) -> int:
     return batch.run(arguments, given_options(arguments), arguments.work)
+
+
+def run_video(arguments: argparse.Namespace) -> int:
+    return video_command.run(arguments, given_options(arguments))
+
+
+def run_kernels(arguments: argparse.Namespace) -> int:
+    path = arguments.output
+    writing.check_targets([arguments.input], [(path, writing.FIGURE_FORMATS)])
+    image = pymsocl.read_image(arguments.input, frame=arguments.frame)
+    figure = new_figure(*figure_size(image.shape))
+    options = given_options(arguments) | batch.last_axis_is_bands(image)
+    pymsocl.fit_kernels(image, **options).plot(figure.subplots())
+    writing.store({path: writing.encode_figure(path.suffix, figure)})
+    return 0
 
 
 def run_raster(arguments: argparse.Namespace) -> int:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pymsocl.backend import Backend, Buffer, pack
+from pymsocl.backend import Backend, Buffer, Floats, pack
 from pymsocl.grid import TILE, WINDOW, Grid, PerAxis
 from pymsocl.handles import LONGEST_AXIS, Anisotropic
 from pymsocl.layout import in_samples
@@ -16,7 +17,8 @@ from pymsocl.storage import Samples, rows_of_boxes
 MAX_WINDOW = 2**14
 """Samples. A pixel's whole climb is one task, which nothing can interrupt."""
 FIT_RUN = 128
-"""As in cl/ellipsoids.h."""
+TERMS = np.array([[6, 5, 4], [5, 3, 2], [4, 2, 1]])
+"""As in cl/ellipsoids.h: the plane of each entry of a kernel's matrix."""
 RANGE_WIDTH = math.sqrt(2) * WINDOW
 """In range bandwidths. A flat kernel reaches as far in colour as the Gaussian does to its cut."""
 SHORTEST_ON_LATTICE = 1 / 3
@@ -76,6 +78,26 @@ def sample_density(
     if isinstance(kernel, Anisotropic):
         _fit_kernels(backend, density, kernel, in_time=settings.temporal_bandwidth is not None)
     return density
+
+
+class FittedKernels(NamedTuple):
+    """For each sample, as (z, y, x, ...)."""
+
+    colours: Floats
+    range2: Floats
+    inverses: NDArray[np.float64]
+    """Of the bandwidth matrices, for offsets in samples along (z, y, x), or (y, x) in an image."""
+
+
+def download_kernels(backend: Backend, density: Density) -> FittedKernels:
+    (depth, height, width), bands = density.grid.shape, density.grid.bands
+    stored = backend.download(density.samples).reshape(depth, height, density.planes, -1)
+    planes = stored[..., density.margin :][..., :width].swapaxes(2, 3)
+    places = TERMS if depth > 1 else TERMS[1:, 1:]
+    halves = (1 + np.eye(len(places))) / 2
+    return FittedKernels(
+        planes[..., :bands], planes[..., bands], planes[..., bands + places] * halves
+    )
 
 
 def _fit_kernels(backend: Backend, density: Density, kernel: Anisotropic, *, in_time: bool) -> None:

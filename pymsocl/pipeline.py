@@ -12,7 +12,8 @@ from pymsocl.backend_cpu import CpuBackend
 from pymsocl.clustering import Overlap, find_clusters
 from pymsocl.colour import ColourMap, colour_map
 from pymsocl.cues import Leaves, describe_leaves
-from pymsocl.dense import cluster_modes, seek_densely
+from pymsocl.dense import cluster_modes, dense_samples, seek_densely
+from pymsocl.density import FittedKernels, download_kernels, sample_density
 from pymsocl.features import make_features
 from pymsocl.grid import TILE, PerAxis
 from pymsocl.images import Volume
@@ -110,6 +111,16 @@ def cluster_frames(run: Run, overlap: Overlap) -> tuple[Window, Modes]:
     modes[1:] -= colours.floor
     by_frame = features.reshape(*pixels.grid.shape[:2], *features.shape[1:])
     return Window(pixels.grid, by_frame, rows, modes, pixels.masked), overlap.modes
+
+
+def fit_volume(run: Run) -> tuple[FittedKernels, PerAxis, float]:
+    """The kernels that seeking would use, their stride, and the squared range bandwidth."""
+    _, layout, pixels = _features(run)
+    if run.settings.sampling == "dense":
+        density = dense_samples(run.backend, pixels, run.settings)
+    else:
+        density = sample_density(run.backend, pixels, layout.stride, run.settings)
+    return download_kernels(run.backend, density), density.stride, pixels.grid.range2
 
 
 def _features(run: Run, *, to_show: bool = False) -> tuple[ColourMap, Layout, Samples]:

@@ -1,13 +1,15 @@
-"""The public `read_image`."""
+"""The public `read_image` and `read_volume`."""
 
 import os
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.checks import whole_number
-from pymsocl.decoding import decode_picture, decode_tiff
+from pymsocl.decoding import Tags, decode_picture, decode_tiff
+from pymsocl.grid import AXES
 
 UPRIGHT = {
     2: (False, 1, -1),
@@ -25,6 +27,15 @@ class FileError(OSError, ValueError):
     """A file could not be read or written."""
 
 
+class Picture(NamedTuple):
+    image: NDArray[Any]
+    axes: int = 2
+    """Spatial ones. Any other is last, and has the bands."""
+    nodata: float | None = None
+    georeferencing: Tags = ()
+    spacing: tuple[float, ...] | None = None
+
+
 def read_image(path: str | os.PathLike[str], *, frame: int | None = None) -> NDArray[Any]:
     """A still image, upright and unscaled, as (height, width) or (height, width, bands).
 
@@ -39,27 +50,35 @@ def read_image(path: str | os.PathLike[str], *, frame: int | None = None) -> NDA
         OSError: The file is missing, or is a `pymsocl.FileError`: damaged, too large, or one of
             several frames with none chosen.
     """
-    return read_with_nodata(path, frame)[0]
+    return read_picture(path, frame).image
 
 
-def read_with_nodata(
-    path: str | os.PathLike[str], frame: int | None = None
-) -> tuple[NDArray[Any], float | None]:
+def read_volume(path: str | os.PathLike[str]) -> NDArray[Any]:
+    """The pages of a TIFF as (z, y, x) or (z, y, x, bands), each as `read_image` gives it."""
+    picture = read_picture(path, stacks=True)
+    return picture.image if picture.axes == AXES else picture.image[None]
+
+
+def read_picture(
+    path: str | os.PathLike[str], frame: int | None = None, *, stacks: bool = False
+) -> Picture:
+    """With `stacks`, a TIFF of several frames is a volume."""
     import imagecodecs
 
     frame = None if frame is None else whole_number("frame", frame, 0)
     # Given a name, Pillow maps a plain TIFF into memory, and imageio may take it for a URL.
     with open(os.fspath(path), "rb") as stream:
         try:
-            decode = decode_tiff if imagecodecs.tiff_check(stream.peek(16)) else decode_picture
-            layers, has_alpha, orientation, nodata = decode(stream, frame)
+            is_tiff = imagecodecs.tiff_check(stream.peek(16))
+            decode = partial(decode_tiff, stacks=stacks) if is_tiff else decode_picture
+            layers, has_alpha, orientation, nodata, place, spacing = decode(stream, frame)
         except MemoryError:
             raise
         except Exception as error:  # a damaged file makes decoders raise nearly anything
             raise FileError(f"cannot read {path}: {_cause(error)}") from error
 
     swap, down, across = UPRIGHT.get(orientation, (False, 1, 1))
-    layers = (layers.swapaxes(0, 1) if swap else layers)[::down, ::across]
+    layers = (layers.swapaxes(-3, -2) if swap else layers)[..., ::down, ::across, :]
     hidden = layers[..., -1] == 0 if has_alpha else np.False_
     bands = np.require(
         layers[..., : layers.shape[-1] - has_alpha], layers.dtype.newbyteorder("="), ["C", "W"]
@@ -69,11 +88,13 @@ def read_with_nodata(
     image = bands[..., 0] if bands.shape[-1] == 1 else bands
     if hidden.any():
         image = np.ma.MaskedArray(image, hidden.repeat(bands.shape[-1]).reshape(image.shape))
-    return image, nodata
+    if orientation in UPRIGHT:  # they describe the pixels as stored
+        place, spacing = (), spacing and (spacing[0], *spacing[1:][:: -1 if swap else 1])
+    return Picture(image, layers.ndim - 1, nodata, place, spacing)
 
 
 def _is_nodata(bands: NDArray[Any], nodata: float | None) -> NDArray[np.bool_]:
-    hidden = np.ones(bands.shape[:2], bool)
+    hidden = np.ones(bands.shape[:-1], bool)
     for band in np.moveaxis(bands, -1, 0):
         with np.errstate(over="ignore"):  # the tag may not fit a float32
             hidden &= (band != band) | (False if nodata is None else band == nodata)

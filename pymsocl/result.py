@@ -13,7 +13,7 @@ from pymsocl._cpu import tracking
 from pymsocl.checks import whole_number
 from pymsocl.colour import LUMA
 from pymsocl.device import Device
-from pymsocl.figures import new_axes
+from pymsocl.figures import PLOT_SIDE, show_picture
 from pymsocl.images import Form, Volume, take_image
 from pymsocl.measurements import Table
 from pymsocl.settings import Settings
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 YELLOW = (255, 255, 0)
 PREVIEW_SIDE = 900
-PLOT_SIDE = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,12 +102,9 @@ class Segmentation:
     def plot(self, ax: "Axes | None" = None, *, z: int | None = None) -> "Axes":
         """Draw the overlay in pixel coordinates, on `ax` or on a new pyplot figure. Of a volume it
         draws the slice `z`, by default the middle one."""
-        picture, step = self._preview(PLOT_SIDE, z)
-        if ax is None:
-            ax = new_axes(picture.shape)
-        bottom, right = (side * step - 0.5 for side in picture.shape[:2])
+        ax = show_picture(ax, *self._preview(PLOT_SIDE, z))
         _, down, across = self.settings.spacing or (1, 1, 1)
-        ax.imshow(picture, extent=(-0.5, right, bottom, -0.5), aspect=down / across)
+        ax.set_aspect(down / across)
         ax.set_title(f"{self.n_regions} region{'s' * (self.n_regions != 1)}")
         return ax
 

@@ -94,8 +94,8 @@ class Tracker:
 
     def _inherit(self, last: Tracked, window: Window, frame: int, rows: Ints) -> tuple[Ints, Ints]:
         """Fills `rows` with nodes: the clusters, and then the last frame's regions, which hold the
-        pixels that are still. Returns each node's colour, and a link from each cluster to the region
-        with the best claim to it: by the pixels that they share, and the nearness of their colours."""
+        pixels that are still. Returns each node's colour, and a link from each cluster to the
+        region with the best claim to it, by shared pixels and nearness of colour."""
         modes, range2, clusters = window.modes, window.grid.range2, window.clusters[frame]
         offset, places = len(modes) - 1, np.empty_like(last.regions)
         squares = {"jump2": JUMP**2, "slight2": SLIGHT**2, "drift2": DRIFT**2}

@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from operator import length_hint
 from typing import Any, Unpack
 
 import numpy as np
@@ -26,6 +27,7 @@ from pymsocl.timing import Stopwatch
 from pymsocl.tracking import Tracker
 from pymsocl.value_range import sample_values
 
+TEMPORAL_BANDWIDTH = 3
 WINDOW_LAYERS = 3
 """Of cells. The last is also the first of the next window."""
 USUAL_FRAMES = 300
@@ -34,7 +36,10 @@ MOST_CLIPPED = 0.05
 
 
 def segment_video(
-    frames: Iterable[ArrayLike], *, temporal_bandwidth: float = 3, **options: Unpack[Options]
+    frames: Iterable[ArrayLike],
+    *,
+    temporal_bandwidth: float = TEMPORAL_BANDWIDTH,
+    **options: Unpack[Options],
 ) -> Iterator[Segmentation]:
     """Segment a video by mean shift in (x, y, t), holding only a few frames at a time.
 
@@ -54,7 +59,7 @@ def segment_video(
             f"frames must be an iterable of images, not {frames!r}; pymsocl.read_video reads files"
         )
     bandwidth = number_within("temporal_bandwidth", temporal_bandwidth, 1, MAX_TEMPORAL_BANDWIDTH)
-    total = len(frames) if isinstance(frames, Sized) else 0
+    total = length_hint(frames)
     rest: dict[str, Any] = {**options, "temporal_bandwidth": bandwidth}
     count = counting(rest.pop("progress", False), "frames", total)
     return count(_results(iter(frames), rest, total or USUAL_FRAMES))

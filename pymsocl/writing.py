@@ -4,14 +4,15 @@ import csv
 import io
 import os
 import secrets
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymsocl.decoding import Tags
 from pymsocl.images import take_image
 from pymsocl.measurements import Table
 from pymsocl.pictures import for_display
@@ -35,6 +36,7 @@ PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
 PICTURE_FORMATS = (".png", *PILLOW_OPTIONS, *TIFF)
 WITHOUT_ALPHA = (".jpg", ".jpeg", ".bmp")
 GDAL_NODATA_TAG = 42113
+MAX_CLASSIC_TIFF_BYTES = 2**31
 
 
 def check_targets(
@@ -67,31 +69,29 @@ def encode_picture(
     *,
     nodata: float | None = None,
     value_range: Any = None,
+    georeferencing: Tags = (),
+    axes: int = 2,
 ) -> bytes:
     """In its own values where the format holds them, and otherwise as 8-bit RGB to look at.
 
-    `hidden` pixels are transparent, or in a TIFF with a `nodata` value, marked by that.
+    `hidden` pixels are transparent, or in a TIFF with a `nodata` value, marked by that. Only a
+    TIFF holds a volume, which has 3 `axes`.
     """
     import imagecodecs
     import imageio.v3 as iio
 
-    suffix, bands = suffix.lower(), np.atleast_3d(image).shape[-1]
+    suffix, bands = suffix.lower(), image.shape[-1] if image.ndim > axes else 1
     deep_enough = image.dtype == np.uint8 or (image.dtype == np.uint16 and suffix in LABEL_FORMATS)
     usual = deep_enough and bands in (1, 3)
     if not usual and suffix not in TIFF:
-        volume = take_image(image, None if hidden is None else ~hidden, -1 if bands > 1 else None)[
-            0
-        ]
-        image, usual = (
-            for_display(volume, value_range or find_value_range(volume, sample_values(volume)))[0],
-            True,
-        )
+        image, usual = to_look_at(image, hidden, value_range), True
     tagged = suffix in TIFF and nodata is not None
     has_alpha = hidden is not None and usual and not tagged and suffix not in WITHOUT_ALPHA
     if hidden is not None and has_alpha:
-        image = np.dstack([image, ~hidden * image.dtype.type(np.iinfo(image.dtype).max)])
+        alpha = ~hidden[..., None] * image.dtype.type(np.iinfo(image.dtype).max)
+        image = np.concatenate([image.reshape(*hidden.shape, -1), alpha], axis=-1)
     if suffix in TIFF:
-        return _encode_tiff(image, nodata, has_alpha)
+        return _encode_tiff(image, axes, nodata, has_alpha, georeferencing)
     if suffix == ".png":
         return bytes(imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
     if image.shape[2:] == (2,):  # these formats have alpha only with colour
@@ -100,18 +100,30 @@ def encode_picture(
     return bytes(iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options))
 
 
-def encode_labels(suffix: str, labels: NDArray[np.int32]) -> bytes:
+def to_look_at(
+    image: NDArray[Any], hidden: NDArray[np.bool_] | None, value_range: Any
+) -> NDArray[np.uint8]:
+    volume = take_image(image, None if hidden is None else ~hidden, 2 if image.ndim > 2 else None)[
+        0
+    ]
+    shown = for_display(volume, value_range or find_value_range(volume, sample_values(volume)))
+    return np.asarray(shown[0])
+
+
+def encode_labels(suffix: str, labels: NDArray[np.int32], georeferencing: Tags = ()) -> bytes:
     if suffix.lower() in TIFF:
-        return _encode_tiff(labels)
+        return _encode_tiff(
+            labels, labels.ndim, 0 if georeferencing else None, False, georeferencing
+        )
     if (count := labels.max()) > np.iinfo(np.uint16).max:
         raise ValueError(f"a PNG cannot hold {count} labels, only 65535; use a .tif")
     return encode_picture(suffix, labels.astype(np.uint16))
 
 
-def encode_table(table: Table) -> bytes:
+def encode_table(table: Table, *, header: bool = True) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(table)
+    writer.writerows([table] * header)
     writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
     return text.getvalue().encode()
 
@@ -123,44 +135,71 @@ def encode_figure(suffix: str, figure: "Figure") -> bytes:
 
 
 def store(contents: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are written, and none is ever there in part."""
-    partials: dict[Path, Path] = {}
-    try:
+    with replacing(contents) as partials:
         for path, content in contents.items():
-            if path.is_dir():
-                raise IsADirectoryError("it is a folder")
-            name = f".pymsocl-{secrets.token_hex(4)}.partial"
-            partials[path] = Path(os.path.realpath(path)).with_name(name)
-            partials[path].write_bytes(content)
+            with blaming(path):
+                partials[path].write_bytes(content)
+
+
+@contextmanager
+def replacing(paths: Collection[Path]) -> Iterator[dict[Path, Path]]:
+    """A name to write each file under. None is replaced until all are written, and none is ever
+    there in part."""
+    partials = {
+        path: Path(os.path.realpath(path)).with_name(f".pymsocl-{secrets.token_hex(4)}.partial")
+        for path in paths
+    }
+    try:
+        for path in filter(Path.is_dir, paths):
+            raise FileError(f"cannot write {path}: it is a folder")
+        yield partials
         for path, partial in partials.items():
-            os.replace(partial, os.path.realpath(path))
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror or error}") from error
+            with blaming(path):
+                os.replace(partial, os.path.realpath(path))
     finally:
         for partial in partials.values():
             with suppress(OSError):
                 partial.unlink()
 
 
+@contextmanager
+def blaming(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, *errors) as error:
+        raise FileError(
+            f"cannot write {path}: {getattr(error, 'strerror', '') or error}"
+        ) from error
+
+
+def tiff_options(channels: int, has_alpha: bool = False) -> dict[str, Any]:
+    colours = 3 if channels - has_alpha == 3 else 1
+    return {
+        "photometric": "rgb" if colours == 3 else "minisblack",
+        "planarconfig": "contig" if channels > 1 else None,
+        "extrasamples": ["unassalpha" if has_alpha else "unspecified"] * (channels - colours),
+        "compression": "zlib",
+        "compressionargs": {"level": 1},
+        "metadata": None,
+    }
+
+
 def _encode_tiff(
-    image: NDArray[Any], nodata: float | None = None, has_alpha: bool = False
+    image: NDArray[Any], axes: int, nodata: float | None, has_alpha: bool, georeferencing: Tags
 ) -> bytes:
     import tifffile
 
-    channels, stream = np.atleast_3d(image).shape[-1], io.BytesIO()
-    colours = 3 if channels - has_alpha == 3 else 1
-    tifffile.imwrite(
-        stream,
-        image,
-        bigtiff=image.nbytes > 2**31,
-        photometric="rgb" if colours == 3 else "minisblack",
-        planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unassalpha" if has_alpha else "unspecified"] * (channels - colours),
-        compression="zlib",
-        compressionargs={"level": 1},
-        metadata=None,
-        extratags=[] if nodata is None else [(GDAL_NODATA_TAG, "s", 0, f"{nodata:.17g}", True)],
-    )
+    stream = io.BytesIO()
+    marks = [] if nodata is None else [(GDAL_NODATA_TAG, "s", 0, f"{nodata:.17g}")]
+    # tifffile reads text as Unicode, and writes only ASCII or bytes.
+    tags = [
+        (*head, value.encode() if isinstance(value, str) else value, True)
+        for *head, value in (*georeferencing, *marks)
+    ]
+    options = tiff_options(image.shape[-1] if image.ndim > axes else 1, has_alpha)
+    with tifffile.TiffWriter(stream, bigtiff=image.nbytes > MAX_CLASSIC_TIFF_BYTES) as tiff:
+        for page in image if axes > 2 else [image]:
+            tiff.write(page, extratags=tags, **options)
     return stream.getvalue()
 
 

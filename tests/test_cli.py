@@ -161,14 +161,14 @@ def test_a_batch_carries_on_past_bad_files(folder, capsys):
 
 def test_a_batch_reads_the_next_file_during_the_work(monkeypatch):
     iio.imwrite("next.png", IMAGE)
-    next_is_read, read_file, segment = threading.Event(), batch.read_with_nodata, pymsocl.segment
+    next_is_read, read_file, segment = threading.Event(), batch.read_picture, pymsocl.segment
 
     def read_and_tell(path, frame):
         if path.name == "next.png":
             next_is_read.set()
         return read_file(path, frame)
 
-    monkeypatch.setattr(batch, "read_with_nodata", read_and_tell)
+    monkeypatch.setattr(batch, "read_picture", read_and_tell)
     monkeypatch.setattr(
         pymsocl, "segment", lambda *a, **k: next_is_read.wait(30) and segment(*a, **k)
     )
