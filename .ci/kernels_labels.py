@@ -29,11 +29,14 @@ SMALL_JOBS = [
     (patchwork((9, 70)), {"spatial_bandwidth": 8, "sampling": "dense", "max_iter": 3}),
     (patchwork((9, 35), bands=6), {"spatial_bandwidth": 2, "value_range": (20, 200)}),
     (patchwork((3, 9, 17)), {"spatial_bandwidth": 3}),
+    (patchwork((3, 5, 17)), {"spatial_bandwidth": 2, "kernel": "anisotropic"}),
+    (patchwork((5, 33)), {"spatial_bandwidth": 2, "kernel": "anisotropic", "sampling": "dense"}),
     (patchwork((145, 145), patches=2), {"spatial_bandwidth": 99, "preset": "paper-quality"}),
 ]
 LARGER_JOBS = [
     (patchwork((701, 1003), patches=60, noise=6), {}),
     (patchwork((400, 500), patches=30), {"spatial_bandwidth": 90, "preset": "paper-quality"}),
+    (patchwork((150, 200), patches=30, noise=6), {"spatial_bandwidth": 9, "kernel": "anisotropic"}),
     (noise(64, 1100)[None], {"spatial_bandwidth": 8}),
 ]
 PHOTO_OPTIONS = [{}, {"spatial_bandwidth": 8}, {"preset": "paper-quality"}]
@@ -80,7 +83,7 @@ def main() -> None:
     if "llvmpipe" in device.name and shape != backend_opencl.natural_shape(device):
         # Mesa 22.3's compiler crashes on this kernel in a shape that it is never given.
         jobs = [job for job in jobs if "sampling" not in job[1]]
-        ran |= {"sample_density", "seek_densely"}
+        ran |= {"seek_densely", "seek_fitted_densely"}
     if arguments.photo:
         jobs += [(read_image(arguments.photo)[None], each) for each in PHOTO_OPTIONS]
     wrong = [(v.shape, options) for v, options in jobs if not same_labels(shape, v, options, ran)]

@@ -61,7 +61,7 @@ def segment_picture(picture: Picture, options: dict[str, Any]) -> Made:
     image, axes = picture.image, picture.axes
     options = options | ({"channel_axis": -1} if image.ndim > axes else {})
     if axes == AXES:
-        if np.shape(options.get("mask")) == image.shape[1:AXES]:
+        if np.shape(options.get("mask", ())) == image.shape[1:AXES]:
             options["mask"] = np.broadcast_to(options["mask"], image.shape[:AXES])
         result = pymsocl.segment_volume(image, **{"spacing": picture.spacing, **options})
     elif "spacing" in options:
@@ -92,8 +92,8 @@ def smooth_picture(picture: Picture, options: dict[str, Any]) -> Made:
     hidden = hidden | ~options.get("mask", np.True_)
 
     def encode(_: str, suffix: str) -> bytes:
-        shown = {"nodata": picture.nodata, "value_range": options.get("value_range")}
-        shown["georeferencing"] = picture.georeferencing
+        shown: dict[str, Any] = {"nodata": picture.nodata, "georeferencing": picture.georeferencing}
+        shown["value_range"] = options.get("value_range")
         return writing.encode_picture(suffix, smoothed, hidden if hidden.any() else None, **shown)
 
     return Made(f"{width} x {height} pixels, {perf_counter() - started:.3f} s", encode)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import math
 import threading
 from collections.abc import Iterator
@@ -84,7 +85,11 @@ def decode_tiff(stream: BinaryIO, frame: int | None, *, stacks: bool = False) ->
         if not (kind == PHOTOMETRIC.PALETTE or (values and np.min(page.bitspersample) >= 8)):
             if not whole:
                 return decode_picture(stream, frame)
-            pictures = [decode_picture(stream, number) for number in range(len(frames))]
+            stream.seek(0)
+            content = stream.read()  # Pillow closes what it reads
+            pictures = [
+                decode_picture(io.BytesIO(content), number) for number in range(len(frames))
+            ]
             return pictures[0]._replace(layers=np.stack([each.layers for each in pictures]))
         layers = _read_stack(full_size) if whole else _read_frame(series, index)
         tag, spacing = page.tags.valueof("GDAL_NODATA"), _spacing(tiff) if whole else None

@@ -60,7 +60,7 @@ class Ellipses:
         apart = usual if every is None else positive_number("every", every)
         skip = max(round(apart * max(self.centers.shape[:2]) / side), 1)
         chosen = np.zeros(self.centers.shape[:2], bool)
-        top, left = (min(skip, count) // 2 for count in chosen.shape)
+        top, left = np.minimum(skip, self.centers.shape[:2]) // 2
         chosen[top::skip, left::skip] = True
         chosen &= np.isfinite(self.range_bandwidths)
         long, short = 2 * np.sqrt(self._eigen[0][chosen]).T

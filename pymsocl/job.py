@@ -101,8 +101,8 @@ class Job:
     @classmethod
     def of(cls, image: ArrayLike, options: Mapping[str, Any], axes: int = 2, **more: Any) -> "Job":
         stopwatch = Stopwatch()
-        taken = (options.get(name) for name in TAKEN_WITH_IMAGE)
-        job = cls(*take_image(image, *taken, axes=axes), {**options, **more})
+        mask, channel_axis = map(options.get, TAKEN_WITH_IMAGE)
+        job = cls(*take_image(image, mask, channel_axis, axes), {**options, **more})
         job.stopwatch = stopwatch
         return job
 

@@ -71,7 +71,8 @@ class Tracker:
     def track(self, window: Window, frame: int) -> Tracked:
         grid = replace(window.grid, shape=(1, *window.grid.shape[1:]))
         nodes = Clusters(grid, np.zeros(grid.rows * grid.pitch + TILE, np.int32), window.modes)
-        rows, links = grid.label_rows(nodes.labels), np.empty((0, 2), np.int32)
+        rows = grid.label_rows(nodes.labels)
+        links: Ints = np.empty((0, 2), np.int32)
         if self._last is None:
             self._reference = window.features[frame].copy()
             rows[0, :, : grid.shape[2]] = window.clusters[frame, :, : grid.shape[2]]
@@ -131,7 +132,9 @@ class Tracker:
         present, numbers = np.unique(names, return_inverse=True)
         graph_totals = np.zeros((len(present), totals.shape[1]), np.int64)
         np.add.at(graph_totals, numbers, totals)
-        regions = renumber(pieces.labels, np.int32(numbers), pieces.labels.shape, self._threads)
+        regions = renumber(
+            pieces.labels, numbers.astype(np.int32), pieces.labels.shape, self._threads
+        )
         return Tracked(regions[0], present.astype(np.int32), _means(graph_totals))
 
 

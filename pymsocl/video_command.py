@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
@@ -144,6 +144,11 @@ def _writer(
                 store = file.enter_context(page_writer(partial, video, picture(first).nbytes))
             else:
                 store = file.enter_context(movie_writer(partial, suffix, video, first.labels.shape))
-        yield write
+        try:
+            yield write
+        except BaseException:
+            with suppress(OSError, *errors):  # what stopped the writing would stop this too
+                file.close()
+            raise
         with writing.blaming(path, *errors):
             file.close()

@@ -72,7 +72,7 @@ def read_video(path: str | os.PathLike[str]) -> Video:
 
     if (source := Path(path)).is_dir():
         files = frame_files(source)
-        return Video(USUAL_RATE, len(files), lambda: _evenly(map(read_image, files)))
+        return Video(USUAL_RATE, len(files), lambda: _evenly(_pictures(files)))
     with source.open("rb") as stream:
         if imagecodecs.tiff_check(stream.read(16)):
             pages = read_volume(source)
@@ -103,6 +103,19 @@ def import_av() -> ModuleType:
     return av
 
 
+def _pictures(files: list[Path]) -> Iterator[NDArray[Any]]:
+    first: tuple[Any, ...] = ()
+    for file in files:
+        image = read_image(file)
+        first = first or (image.shape, image.dtype)
+        if (image.shape, image.dtype) != first:
+            raise FileError(
+                f"cannot read {file} as a frame: it is {image.shape} of {image.dtype}, and"
+                f" {files[0].name} is {first[0]} of {first[1]}"
+            )
+        yield image
+
+
 def _evenly(images: Iterator[NDArray[Any]], rate: Fraction = USUAL_RATE) -> Iterator[Frame]:
     return (Frame(image, index / rate, 1 / rate) for index, image in enumerate(images))
 
@@ -124,11 +137,12 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     with path.open("rb") as stream:
         try:
             with av.open(stream, "r", container_options={"protocol_whitelist": ""}) as container:
-                if not container.streams.video:
-                    raise FileError(f"cannot read {path}: it has no video")
-                yield container, container.streams.best("video")
-        except (av.FFmpegError, StopIteration) as error:
+                if track := container.streams.best("video"):
+                    yield container, track
+                    return
+        except (av.FFmpegError, OSError, StopIteration) as error:
             cause = getattr(error, "strerror", "no frames")
             raise FileError(
                 f"cannot read {path}: it is damaged, truncated or not a video ({cause})"
             ) from error
+    raise FileError(f"cannot read {path}: it has no video")

@@ -164,9 +164,10 @@ def replacing(paths: Collection[Path]) -> Iterator[dict[Path, Path]]:
 
 @contextmanager
 def blaming(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    caught: tuple[type[Exception], ...] = OSError, *errors
     try:
         yield
-    except (OSError, *errors) as error:
+    except caught as error:
         raise FileError(
             f"cannot write {path}: {getattr(error, 'strerror', '') or error}"
         ) from error
@@ -192,7 +193,7 @@ def _encode_tiff(
     stream = io.BytesIO()
     marks = [] if nodata is None else [(GDAL_NODATA_TAG, "s", 0, f"{nodata:.17g}")]
     # tifffile reads text as Unicode, and writes only ASCII or bytes.
-    tags = [
+    tags: list[Any] = [
         (*head, value.encode() if isinstance(value, str) else value, True)
         for *head, value in (*georeferencing, *marks)
     ]

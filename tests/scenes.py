@@ -82,3 +82,34 @@ def noisy_line(seed, noise, contrast=80, side=120, length=90):
     inside = (across >= -1) & (across < 1) & (abs(along) < length / 2)
     image = rng.normal(90 + contrast * inside[..., None], noise, (side, side, 3))
     return image.clip(0, 255).round().astype(np.uint8), inside
+
+
+def known_solids(side=256, noise=8.0, squash=1):
+    """A ball, a box, a tube and a hollow ball, 60 levels from their surroundings; and the truth.
+
+    Slices are `squash` voxels thick.
+    """
+    z, y, x = np.ogrid[0 : 1 : side // squash * 1j, 0 : 1 : side * 1j, 0 : 1 : side * 1j]
+    hollow = np.sqrt((z - 0.7) ** 2 + (y - 0.7) ** 2 + (x - 0.7) ** 2)
+    solids = [
+        (z - 0.3) ** 2 + (y - 0.3) ** 2 + (x - 0.3) ** 2 < 0.2**2,
+        (abs(z - 0.3) < 0.15) & (abs(y - 0.75) < 0.15) & (abs(x - 0.4) < 0.3),
+        (abs(x - 0.5) < 0.4) & ((z - 0.75 - 0.1 * np.sin(6 * x)) ** 2 + (y - 0.2) ** 2 < 0.06**2),
+        hollow < 0.22,
+        hollow < 0.12,
+    ]
+    truth = np.zeros(hollow.shape, np.uint8)
+    for number, inside in enumerate(solids, 1):
+        truth[inside] = number
+    grain = np.random.default_rng(0).standard_normal(truth.shape, np.float32) * noise
+    levels = np.float32([120, 180, 60, 180, 60, 120])[truth]
+    return (levels + grain).round().astype(np.uint8), truth
+
+
+def moving_square(frames=40, shape=(60, 131), noise=3.0, seed=0):
+    """Frames of a square that crosses a ground of two colours; and where it is in each."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices(shape)
+    ground = np.where(y[..., None] < shape[0] // 2, (60, 90, 160), (90, 140, 60))
+    inside = np.array([(abs(y - 30) < 9) & (abs(x - 15 - 2 * t) < 9) for t in range(frames)])
+    video = rng.normal(np.where(inside[..., None], (220, 60, 60), ground), noise)
+    return video.round().astype(np.uint8), inside

@@ -8,6 +8,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from scenes import checkerboard, patchwork
 
@@ -232,3 +233,28 @@ def test_demo_needs_no_file():
     assert "4896 x 3264 pixels" in done.stdout
     before, after = np.hsplit(read("pymsocl-demo.png").astype(int), 2)
     assert 0 < np.abs(before - after).mean() < 10
+
+
+@pytest.mark.parametrize("command", ["segment", "smooth"])
+@pytest.mark.parametrize("shear", [0, 3])
+def test_a_geotiff_keeps_its_place_and_nodata(command, shear):
+    place = {
+        "crs": rasterio.CRS.from_wkt(
+            rasterio.CRS.from_proj4("+proj=laea +lat_0=47 +lon_0=8")
+            .to_wkt()
+            .replace("unknown", "Zürich")
+        ),
+        "transform": rasterio.Affine(10, shear, 5e5, shear, -10, 4e6),
+    }
+    bands = np.moveaxis(IMAGE, -1, 0).astype(np.int16)
+    bands[:, :9] = -99
+    with rasterio.open(
+        "in.tif", "w", "GTiff", 90, 60, 3, dtype="int16", nodata=-99, **place
+    ) as file:
+        file.write(bands)
+    more = ["--labels", "labels.tif", "--overlay", "overlay.tif"] * (command == "segment")
+    assert main([command, "in.tif", "-o", "out.tif", *more]) == 0
+    for name, nodata in zip(["out.tif", *more[1::2]], (-99, 0, None), strict=False):
+        with rasterio.open(name) as file:
+            assert (file.crs, file.transform, file.nodata) == (*place.values(), nodata)
+            assert np.array_equal(file.dataset_mask() > 0, bands[0] != -99)
