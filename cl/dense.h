@@ -54,6 +54,10 @@ INLINE vfloat sum_window(const int bands, const bool fitted, const Density *dens
             vfloat dx = to_float(first[X] * SUBSTEPS - position[X]), row_weights = floats(0.0f);
             global const float *sample = samples + sample_at(density, z, y, first[X]);
             for (int x = first[X]; x <= last[X]; x++, sample++, dx += (float)SUBSTEPS) {
+                const vfloat u = SQUARE(dx) * x_scale + down;
+                const vint near =
+                    fitted ? nearer_than(u, sample[(bands + LONGEST2) * pitch]) : ints(-1);
+                if (fitted && !lane_bits(near)) continue;
                 vfloat offsets[MAX_BANDS], distance2 = floats(0.0f);
                 UNROLL
                 for (int band = 0; band < bands; band++) {
@@ -68,8 +72,8 @@ INLINE vfloat sum_window(const int bands, const bool fitted, const Density *dens
                     weight = zero_unless_both_less(
                         floats(1.0f), reach2(density, kernel_there, dz, dy, dx),
                         (float)SQUARE(SUBSTEPS), distance2, sample[(bands + RANGE2) * pitch]);
+                    weight = choose_float(near, weight, floats(0.0f));
                 } else {
-                    const vfloat u = SQUARE(dx) * x_scale + down;
                     weight = zero_unless_both_less(gaussian(u + distance2 * range_scale), u,
                                                    space_cut, distance2, range_cut);
                 }

@@ -9,15 +9,17 @@
 
    Each lane has a sample of its own, and sums floats as in dense.h. */
 
-/* The planes after the bands: hr^2, and the terms of d' H^-1 d for d in samples. */
+/* The planes after the bands: hr^2, the largest eigenvalue, and the terms of d' H^-1 d for d in
+   samples. */
 #define RANGE2 0
-#define XX 1
-#define XY 2
-#define YY 3
-#define XZ 4 /* this and the rest only in a volume */
-#define YZ 5
-#define ZZ 6
-#define KERNEL_PLANES 7
+#define LONGEST2 1
+#define XX 2
+#define XY 3
+#define YY 4
+#define XZ 5 /* this and the rest only in a volume */
+#define YZ 6
+#define ZZ 7
+#define KERNEL_PLANES 8
 #define IS_VOLUME(density) ((density)->shape[Z] > 1)
 #define EACH_KERNEL_PLANE(density, plane)                            \
     UNROLL for (int plane = 0; plane < KERNEL_PLANES; plane++)       \
@@ -230,6 +232,9 @@ INLINE void fit_kernels_in_run(const int bands, const i64 task, const Density *d
         }
         const vfloat growth = modulate(density, fitting, logs, axes);
         compose(fitting, logs, axes, terms);
+        const vfloat in_plane = choose_float(logs[Y] < logs[X], logs[X], logs[Y]);
+        const vint deeper = IS_VOLUME(density) ? in_plane < logs[Z] : ints(0);
+        terms[LONGEST2] = power(choose_float(deeper, logs[Z], in_plane));
         terms[RANGE2] = fitting->range2 *
                         power(vmin_float(growth, floats(fitting->most_growth)) * fitting->tie);
         global float *sample = samples + sample_at(density, z, y, x);

@@ -59,6 +59,9 @@ typedef struct {
     global const float *samples;
 } Terrain;
 
+/* Which are nearer than the root of `distance2` bandwidths, given `u` as `gaussian` takes it. */
+#define nearer_than(u, distance2) ((u) < ((distance2) - VERTEX) * GAIN)
+
 /* 1 for the LANES samples from (z, y, x) whose kernels contain `point`, and their offsets. */
 INLINE vint fitted_weights(const int bands, const Terrain terrain, const int *point, const int z,
                            const int y, const int x, vint *offsets) {
@@ -91,7 +94,8 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     const float range_cut = 2.0f * CUT * grid->range2, space_cut = GAIN * (CUT - VERTEX);
     const i64 pitch = grid->pitch;
     vfloat across = spatial_term(grid, point, X, LANE + x) + spatial_term(grid, point, Z, ints(z));
-    across = choose_float(LANE + x <= right, across - GAIN * VERTEX, floats(0.0f));
+    const float outside = terrain.density ? 1e3f : 0.0f;
+    across = choose_float(LANE + x <= right, across - GAIN * VERTEX, floats(outside));
     vint weights = ints(0), weights_above = ints(0), colours[MAX_BANDS];
     UNROLL
     for (int band = 0; band < bands; band++) colours[band] = ints(0);
@@ -99,9 +103,19 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     i64 row = row_number(grid, z, y) * bands * pitch + x;
     for (; y <= bottom; y += TEAM_Y, row += TEAM_Y * bands * pitch) {
         vint offsets[MAX_BANDS], weight;
-        if (terrain.density)
-            weight = fitted_weights(bands, terrain, point, z, y, x, offsets);
-        else {
+        const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
+                                             : spatial_term(grid, point, Y, ints(y)));
+        if (terrain.density) {
+            /* Few kernels are as long as the window allows. */
+            const i64 at = sample_at(terrain.density, z, y, x);
+            const i64 longest_at = at + (i64)(bands + LONGEST2) * terrain.density->pitch;
+            const vint near = nearer_than(u, load_floats(terrain.samples + longest_at));
+            if (!lane_bits(near)) {
+                weights_above += weights;
+                continue;
+            }
+            weight = choose(near, fitted_weights(bands, terrain, point, z, y, x, offsets), ints(0));
+        } else {
             vfloat distance2 = floats(0.0f);
             UNROLL
             for (int band = 0; band < bands; band++) {
@@ -110,8 +124,6 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
                 const vfloat offset = to_float(offsets[band]);
                 distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
             }
-            const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
-                                                 : spatial_term(grid, point, Y, ints(y)));
             const vint inside = (u < space_cut) & (distance2 < range_cut);
             weight = choose(inside, to_int(gaussian(u + distance2 * range_scale) + 0.5f), ints(0));
         }

@@ -17,7 +17,7 @@ from pymsocl.storage import Samples, rows_of_boxes
 MAX_WINDOW = 2**14
 """Samples. A pixel's whole climb is one task, which nothing can interrupt."""
 FIT_RUN = 128
-TERMS = np.array([[6, 5, 4], [5, 3, 2], [4, 2, 1]])
+TERMS = np.array([[7, 6, 5], [6, 4, 3], [5, 3, 2]])
 """As in cl/ellipsoids.h: the plane of each entry of a kernel's matrix."""
 RANGE_WIDTH = math.sqrt(2) * WINDOW
 """In range bandwidths. A flat kernel reaches as far in colour as the Gaussian does to its cut."""
@@ -40,7 +40,7 @@ class Density(NamedTuple):
 
     @property
     def planes(self) -> int:
-        return self.grid.bands + self.fitted * (7 if self.grid.shape[0] > 1 else 4)
+        return self.grid.bands + self.fitted * (8 if self.grid.shape[0] > 1 else 5)
 
     @property
     def margin(self) -> int:

@@ -159,8 +159,14 @@ def _forebears(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints
 
 def _largest(owners: Ints, others: Ints, counts: NDArray[Any]) -> Ints:
     """The index of each owner's greatest count; of equals, that of the lowest other."""
-    order = np.lexsort((others, -counts, owners))
-    return order[np.diff(owners[order], prepend=-1) > 0]
+    best = np.flatnonzero(_is_greatest(owners, counts))
+    return np.asarray(best[_is_greatest(owners[best], -others[best])])
+
+
+def _is_greatest(owners: Ints, values: NDArray[Any]) -> NDArray[np.bool_]:
+    greatest = np.full(owners.max(initial=0) + 1, values.min(initial=0))
+    np.maximum.at(greatest, owners, values)
+    return np.asarray(values == greatest[owners])
 
 
 def _means(totals: Ints) -> Ints:

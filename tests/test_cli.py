@@ -164,10 +164,10 @@ def test_a_batch_reads_the_next_file_during_the_work(monkeypatch):
     iio.imwrite("next.png", IMAGE)
     next_is_read, read_file, segment = threading.Event(), batch.read_picture, pymsocl.segment
 
-    def read_and_tell(path, frame):
+    def read_and_tell(path, frame, **options):
         if path.name == "next.png":
             next_is_read.set()
-        return read_file(path, frame)
+        return read_file(path, frame, **options)
 
     monkeypatch.setattr(batch, "read_picture", read_and_tell)
     monkeypatch.setattr(
