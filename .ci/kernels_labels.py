@@ -81,9 +81,15 @@ def main() -> None:
     jobs = SMALL_JOBS + ([] if arguments.small else LARGER_JOBS)
     (device,) = backend_opencl.find_devices()
     if "llvmpipe" in device.name and shape != backend_opencl.natural_shape(device):
-        # Mesa 22.3's compiler crashes on this kernel in a shape that it is never given.
-        jobs = [job for job in jobs if "sampling" not in job[1]]
-        ran |= {"seek_densely", "seek_fitted_densely"}
+        # Mesa 22.3's compiler crashes on these kernels in a shape that it is never given.
+        jobs = [job for job in jobs if not {"sampling", "kernel"} & job[1].keys()]
+        ran |= {
+            "sample_density",
+            "seek_densely",
+            "fit_kernels",
+            "seek_fitted",
+            "seek_fitted_densely",
+        }
     if arguments.photo:
         jobs += [(read_image(arguments.photo)[None], each) for each in PHOTO_OPTIONS]
     wrong = [(v.shape, options) for v, options in jobs if not same_labels(shape, v, options, ran)]

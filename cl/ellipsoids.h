@@ -162,13 +162,12 @@ INLINE void estimate(const int bands, const Density *density, const Fitting *fit
             matrix[Z][Y] += sum * (dz * dy);
         }
     const vfloat share = raised(weights, -1.0f);
+    const float factor = IS_VOLUME(density) ? 5.0f : 4.0f;
     UNROLL
-    for (int a = 0; a < AXES; a++) {
-        UNROLL
-        for (int b = a; b < AXES; b++)
-            matrix[a][b] = (matrix[a][b] * share + (a == b ? 1.0f / 12 : 0.0f)) *
-                           ((IS_VOLUME(density) ? 5.0f : 4.0f) * fitting->scale[a] *
-                            fitting->scale[b]);
+    for (int i = 0; i < AXES * AXES; i++) {
+        const int a = i / AXES, b = i % AXES;
+        const float unit = factor * fitting->scale[a] * fitting->scale[b];
+        if (a <= b) matrix[a][b] = (matrix[a][b] * share + (a == b ? 1.0f / 12 : 0.0f)) * unit;
     }
 }
 
@@ -182,8 +181,9 @@ INLINE vfloat modulate(const Density *density, const Fitting *fitting, vfloat *l
     longest[Z] = volume ? (logs[Z] >= logs[Y]) & (logs[Z] >= logs[X]) : ints(0);
     longest[Y] = (longest[Z] == 0) & (logs[Y] >= logs[X]);
     longest[X] = (longest[Z] | longest[Y]) == 0;
-    const vfloat in_time = choose_float(longest[Z], axes[Z][Z],
-                                        choose_float(longest[Y], axes[Y][Z], axes[X][Z]));
+    vfloat in_time = floats(0.0f);
+    UNROLL
+    for (int i = 0; i < AXES; i++) in_time += choose_float(longest[i], axes[i][Z], floats(0.0f));
     const vfloat stillness = logarithm(1.0f - (1.0f - fitting->static_share) * SQUARE(in_time));
     vfloat growth = floats(0.0f);
     UNROLL

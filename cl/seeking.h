@@ -100,7 +100,7 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     UNROLL
     for (int band = 0; band < bands; band++) colours[band] = ints(0);
     int y = top + MEMBER / TEAM_X;
-    i64 row = row_number(grid, z, y) * bands * pitch + x;
+    global const short *row = terrain.features + row_number(grid, z, y) * bands * pitch + x;
     for (; y <= bottom; y += TEAM_Y, row += TEAM_Y * bands * pitch) {
         vint offsets[MAX_BANDS], weight;
         const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
@@ -119,8 +119,7 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
             vfloat distance2 = floats(0.0f);
             UNROLL
             for (int band = 0; band < bands; band++) {
-                offsets[band] =
-                    load_shorts(terrain.features + row + band * pitch) - point[AXES + band];
+                offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
                 const vfloat offset = to_float(offsets[band]);
                 distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
             }
