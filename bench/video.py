@@ -20,6 +20,9 @@ from pymsocl.layout import CELL_BANDWIDTHS
 from pymsocl.video import WINDOW_LAYERS
 
 REGIONS = 200
+MIN_SIZE = 48
+"""With the default of 73, no range bandwidth gives one of the clips so many regions."""
+SEEDS = 3
 WINDOW = 3 * CELL_BANDWIDTHS * (WINDOW_LAYERS - 1)
 """The frames from one join to the next."""
 MADE_FRAMES = 4 * WINDOW
@@ -79,7 +82,7 @@ def achievable_iou(labels: np.ndarray, inside: np.ndarray) -> float:
 
 def score(clip: Clip, segment: Segmenter) -> Scores:
     results = tuned(
-        lambda hr: list(segment(clip.frames, range_bandwidth=hr, value_range=(0, 255))),
+        lambda hr: list(segment(clip.frames, range_bandwidth=hr, value_range=(0, 255), min_size=MIN_SIZE)),
         lambda results: np.mean([result.n_regions for result in results]),
         REGIONS,
     )
@@ -93,9 +96,9 @@ def score(clip: Clip, segment: Segmenter) -> Scores:
     )
 
 
-def compare(clip: Clip, kernel: str) -> tuple[Scores, Scores]:
-    ours = score(clip, partial(pymsocl.segment_video, kernel=kernel))
-    single = score(clip, frame_by_frame)
+def compare(clip: Clip, kernel: str, seed: int = 0) -> tuple[Scores, Scores]:
+    ours = score(clip, partial(pymsocl.segment_video, kernel=kernel, seed=seed))
+    single = score(clip, partial(frame_by_frame, seed=seed))
     print_row(clip.name[:14], (float(values.mean()) for values in (*ours, *single[:4])))
     return ours, single
 
@@ -107,6 +110,11 @@ def at_joins(series: Iterable[np.ndarray], first: int = 0) -> tuple[float, float
     )
     joins = frames % WINDOW == 0
     return values[joins & (frames > 0)].mean(), values[~joins].mean()
+
+
+def by_clip(series: list[np.ndarray], clips: int) -> np.ndarray:
+    """The means over frames and seeds."""
+    return np.reshape([each.mean() for each in series], (clips, -1)).mean(axis=1)
 
 
 def quality(clips: list[Clip], kernel: str, targets: Targets) -> None:
@@ -121,16 +129,19 @@ def quality(clips: list[Clip], kernel: str, targets: Targets) -> None:
 
     pans, fades = zip(*map(pan_and_fade, clips), strict=True)
     for name, kind in {"DAVIS": clips, "pans": pans, "fades": fades}.items():
-        pairs = [compare(clip, kernel) for clip in kind]
+        seeds = range(SEEDS if name == "DAVIS" else 1)
+        pairs = [compare(clip, kernel, seed) for clip in kind for seed in seeds]
         ratios = [ours.error / single.error for ours, single in pairs]
-        targets.at_most(f"colour error on {name}, worst clip", max(map(np.mean, ratios)), 1.15)
+        targets.at_most(f"colour error on {name}", by_clip(ratios, len(kind)).mean(), 1.15)
+        targets.at_most("  the worst clip", by_clip(ratios, len(kind)).max(), 1.15)
         joins, others = at_joins(ratios)
         targets.at_most(f"  at the joins; elsewhere {others:.3f}", joins, 1.15)
         joins, others = at_joins((ours.renewal for ours, _ in pairs), 1)
         print(f"  pixels with new labels: {joins:.3%} at the joins, and {others:.3%} elsewhere")
         if name == "DAVIS":
             gains = [ours.iou - single.iou for ours, single in pairs]
-            targets.at_least("IoU gained, worst clip", min(map(np.mean, gains)), -0.03)
+            targets.at_least("IoU gained", by_clip(gains, len(kind)).mean(), -0.03)
+            targets.at_least("  the worst clip", by_clip(gains, len(kind)).min(), -0.03)
             joins, others = at_joins(gains)
             targets.at_least(f"  at the joins; elsewhere {others:.3f}", joins, -0.03)
 
