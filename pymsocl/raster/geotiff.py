@@ -1,6 +1,7 @@
 """The GeoTIFFs. Tasks compress their own tiles' blocks, GDAL words the georeferencing, and tifffile
 puts them together: unlike GDAL, it takes finished blocks, and raises every error of the disk."""
 
+import html
 import io
 from collections.abc import Iterator
 from itertools import groupby
@@ -25,32 +26,33 @@ from pymsocl.raster.tiling import UNIT, Tile
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)
 """Scale, tie points, matrix, three for the keys, GDAL's metadata and nodata, and RPCs."""
 MAX_CLASSIC_BYTES = 2**32 - 2**28
+SIDECAR = "<PAMDataset><SRS>{}</SRS></PAMDataset>\n"
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
 class Header(NamedTuple):
     dtype: np.dtype[Any]
     channels: int
+    is_rgb: bool
     tags: list[tuple[Any, ...]]
-    is_rgb: bool = False
+    sidecar: str | None
+    """GDAL's .aux.xml file, for a CRS that the tags cannot express."""
 
 
 def labels_header(dataset: Any) -> Header:
-    return Header(np.dtype(np.int32), 1, _tags(dataset, np.int32, 1, {"nodata": 0}))
+    return _header(dataset, np.dtype(np.int32), 1, False, {"nodata": 0})
 
 
 def mean_header(dataset: Any, source: Source) -> Header:
     if source.palette:
-        return Header(np.dtype(np.uint8), 3, _tags(dataset, np.uint8, 3, {}), is_rgb=True)
+        return _header(dataset, np.dtype(np.uint8), 3, True, {})
     about: dict[str, Any] = {
         name: [getattr(dataset, name)[number - 1] for number in source.numbers]
         for name in ("descriptions", "scales", "offsets", "units", "colorinterp")
     }
     is_rgb = tuple(about.pop("colorinterp")[:3]) == RGB
-    if source.nodata and np.can_cast(np.min_scalar_type(source.nodata[0]), np.float64):
-        about["nodata"] = source.nodata[0]
-    tags = _tags(dataset, source.dtype, source.channels, about)
-    return Header(source.dtype, source.channels, tags, is_rgb)
+    about["nodata"] = source.nodata and source.nodata[0]
+    return _header(dataset, source.dtype, source.channels, is_rgb, about)
 
 
 def compress_labels(scene: Scene, tile: Tile, threads: int) -> None:
@@ -130,24 +132,29 @@ def _compressed(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return spans, np.frombuffer(b"".join(encoded), np.uint8)
 
 
-def _tags(dataset: Any, dtype: Any, count: int, about: dict[str, Any]) -> list[tuple[Any, ...]]:
-    """Those that GDAL gives a GeoTIFF with the dataset's place, and the attributes in `about`."""
+def _header(
+    dataset: Any, dtype: np.dtype[Any], channels: int, is_rgb: bool, about: dict[str, Any]
+) -> Header:
+    """From a model that GDAL writes, with the dataset's place and the attributes in `about`."""
     points, points_crs = dataset.gcps
     place = {"crs": dataset.crs, "transform": dataset.transform}
     if dataset.transform.is_identity:
         place = {"crs": points_crs, "gcps": points} if points else {"crs": dataset.crs}
-    size = {"width": 1, "height": 1, "count": count, "dtype": dtype, "photometric": "minisblack"}
+    size = {"width": 1, "height": 1, "count": channels, "dtype": dtype, "photometric": "minisblack"}
     with without_complaints(), MemoryFile() as memory:
         with memory.open(driver="GTiff", rpcs=dataset.rpcs, **size, **place) as model:
             model.update_tags(AREA_OR_POINT=dataset.tags().get("AREA_OR_POINT", "Area"))
             for name, value in about.items():
                 setattr(model, name, value)
         content = memory.read()
+        with MemoryFile(content) as copy, copy.open() as alone:
+            lost = dataset.crs and not alone.crs
     with tifffile.TiffFile(io.BytesIO(content)) as tiff:
-        tags = tiff.pages.first.tags
-        found = [tags[code].astuple() for code in GEO_TAGS if code in tags]
+        found = [tag.astuple() for tag in tiff.pages.first.tags if tag.code in GEO_TAGS]
     # GDAL pads a text that it has shortened, and then warns of the padding in a copy.
-    return [
+    tags = [
         (code, kind, count, value.rstrip(b"\0") if kind == tifffile.DATATYPE.ASCII else value, once)
         for code, kind, count, value, once in found
     ]
+    sidecar = SIDECAR.format(html.escape(dataset.crs.to_wkt())) if lost else None
+    return Header(dtype, channels, is_rgb, tags, sidecar)

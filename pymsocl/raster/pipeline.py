@@ -1,10 +1,11 @@
 """The whole run on a scene. Tiles find clusters and pieces; only their graphs are global."""
 
 import hashlib
+import numbers
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from pymsocl.raster.tiling import Tile, cut_into_tiles
 from pymsocl.raster.tracking import tracking
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 from pymsocl.reading import FileError
-from pymsocl.settings import COLOR_SPACES, Settings, resolve_settings
+from pymsocl.settings import COLOR_SPACES, resolve_settings
 from pymsocl.writing import TIFF, check_targets
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
@@ -87,9 +88,9 @@ def segment_scene(
             run = Run(Scene(source, settings, colours, layout, device, workspace), tiles, scheduler)
             resumed = _find_regions(run)
             count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
-            publish(_write_outputs(run, count, outputs, forms))
+            publish(finished := _write_outputs(run, count, outputs, forms))
         timings = tracker.read()
-    _warn_of_sidecars(outputs)
+    _warn_of_sidecars(finished)
     return RasterSegmentation(source.shape[1:], count, len(tiles), resumed, settings, timings)
 
 
@@ -139,7 +140,14 @@ def _write_outputs(
         run.on_tiles("outlines", partial(polygons.outline_tile, place), tiles)
         with writing(outputs["polygons"]):
             polygons.write_polygons(paths["polygons"], scene, place, tiles, table, tracker)
-    return {target: paths[kind] for kind, target in outputs.items()}
+    finished = {}
+    for kind, target in outputs.items():
+        if SUFFIXES[kind] == TIFF and forms[kind].sidecar:
+            finished[Path(f"{target}.aux.xml")] = path = paths[kind].with_suffix(".xml")
+            with writing(target):
+                path.write_text(forms[kind].sidecar, "utf-8")
+        finished[target] = paths[kind]
+    return finished
 
 
 def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, Any]:
@@ -163,16 +171,18 @@ def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
 
 def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile]:
     """Before any pixel is read, so that a bad option is refused at once."""
-    known = dict(options)
-    if isinstance(colour := known.get("range_bandwidth"), float) and colour > 0:
+    known = {name: value for name, value in options.items() if value is not None}
+    if isinstance(colour := known.get("range_bandwidth"), numbers.Real) and colour > 0:
         del known["range_bandwidth"]  # whether it is too fine depends on the values
-    settings: Settings = resolve_settings(source.shape[1:], **known)
+    settings = resolve_settings(source.shape[1:], **known)
     if settings.procedure.global_rules:
         raise ValueError(
             f"preset={settings.preset!r} decides over the whole image, so it cannot work in tiles;"
             " use 'quality' or 'speed'"
         )
-    layout = plan(source.shape, 1, settings)[1]
+    layout = plan(source.shape, 1, replace(settings, value_range=(0, 1)))[
+        1
+    ]  # no colour moves a cut
     part_around = partial(clusters.part_around, layout=layout, settings=settings)
     tiles = cut_into_tiles(source.shape, size, part_around)
     for tile in tiles:
@@ -186,9 +196,9 @@ def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile
     return tiles
 
 
-def _warn_of_sidecars(outputs: dict[str, Path]) -> None:
-    for path in outputs.values():
+def _warn_of_sidecars(written: Collection[Path]) -> None:
+    for path in written:
         for sidecar in (Path(f"{path}{suffix}") for suffix in SIDECARS):
-            if sidecar.exists():
+            if sidecar.exists() and sidecar not in written:
                 message = f"{sidecar} describes an earlier {path.name}, and GDAL will still use it"
                 warnings.warn(message, stacklevel=4)

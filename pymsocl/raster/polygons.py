@@ -67,7 +67,13 @@ def write_polygons(
     for statistic in ("mean", "std"):
         columns = zip(names, band_columns(table, statistic), strict=False)
         fields |= {f"{statistic}_{name}": column for name, column in columns}
-    layer = {"layer": LAYER, "driver": "GPKG", "geometry_type": "Polygon", "crs": place.crs}
+    layer: dict[str, Any] = {
+        "layer": LAYER,
+        "driver": "GPKG",
+        "geometry_type": "Polygon",
+        "crs": place.crs,
+    }
+    layer["VERSION"] = "1.2"  # GDAL before 3.7 warns of later ones
     for done, (labels, polygons) in enumerate(_polygons(scene, place, tiles)):
         values = [column[labels - 1] for column in fields.values()]
         try:
