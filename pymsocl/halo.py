@@ -4,9 +4,9 @@ import numpy as np
 
 from pymsocl.assignment import contests
 from pymsocl.backend import Ints
-from pymsocl.grid import TILE, Grid, PerAxis
+from pymsocl.grid import TILE, Grid
 from pymsocl.layout import Layout, strides
-from pymsocl.procedure import Procedure
+from pymsocl.procedure import MIN_DENSITY_SIDE, Procedure
 
 
 def with_halo(box: tuple[slice, ...], layout: Layout, procedure: Procedure) -> tuple[slice, ...]:
@@ -34,16 +34,12 @@ def with_dense_halo(
     box: tuple[slice, ...], layout: Layout, procedure: Procedure
 ) -> tuple[slice, ...]:
     """The same for dense sampling. The part also starts at a sample of the density."""
-    grid = layout.pixels
-    stride = np.array(dense_strides(grid, procedure))
+    grid, per_bandwidth = layout.pixels, procedure.dense_samples_per_bandwidth
+    stride = np.array(strides(grid.shape, grid.bandwidth, per_bandwidth, MIN_DENSITY_SIDE))
     reach = 4 * stride + grid.lengths(procedure.max_travel) + grid.lengths(procedure.sight)
     step = np.lcm(stride, grid.cell)
     starts = ([side.start for side in box] - reach) // step * step
     return _inside(grid, starts, [side.stop for side in box] + reach)
-
-
-def dense_strides(grid: Grid, procedure: Procedure) -> PerAxis:
-    return strides(grid.shape, grid.bandwidth, procedure.dense_samples_per_bandwidth, least=8)
 
 
 def _inside(grid: Grid, starts: Ints, stops: Ints) -> tuple[slice, ...]:

@@ -61,6 +61,9 @@ def test_opencl(opencl, tmp_path):
         ((300, 600), {"spatial_bandwidth": "10%", "value_range": (20, 200)}),
         ((300, 600), {"sampling": "dense", "spatial_bandwidth": 2}),
         ((300, 600), {"sampling": "dense", "spatial_bandwidth": 14, "max_iter": 4}),
+        ((60, 1400), {"kernel": "anisotropic"}),
+        ((2300, 50), {"kernel": pymsocl.Anisotropic(scale=1.5), "spatial_bandwidth": 10}),
+        ((40, 600), {"kernel": "anisotropic", "sampling": "dense", "spatial_bandwidth": 9}),
     ],
     ids=str,
 )

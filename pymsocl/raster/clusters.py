@@ -16,7 +16,7 @@ from pymsocl.dense import cluster_modes, seek_densely
 from pymsocl.device import Device, open_backend
 from pymsocl.features import make_features
 from pymsocl.grid import TILE, Grid
-from pymsocl.halo import dense_strides, with_dense_halo, with_halo
+from pymsocl.halo import with_dense_halo, with_halo
 from pymsocl.layout import Layout, in_samples
 from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
 from pymsocl.raster.scene import Scene
@@ -100,13 +100,7 @@ def _features(scene: Scene, part: Box, layout: Layout, backend: Backend, threads
 
 
 def _dense_clusters(scene: Scene, part: Box, backend: Backend, threads: int) -> tuple[Ints, Ints]:
-    layout = scene.layout.part(part)
-    # The only use of the origin here is to hash the places of the density's samples.
-    origin = in_samples(
-        layout.pixels.origin, dense_strides(layout.pixels, scene.settings.procedure)
-    )
-    layout = replace(layout, pixels=replace(layout.pixels, origin=origin))
-    pixels = _features(scene, part, layout, backend, threads)
+    pixels = _features(scene, part, scene.layout.part(part), backend, threads)
     modes = seek_densely(backend, pixels, scene.settings, Stopwatch())
     rows, colours = cluster_modes(modes, pixels.grid)
     colours[1:] -= scene.colours.floor

@@ -187,7 +187,7 @@ def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile
     tiles = cut_into_tiles(source.shape, size, part_around)
     for tile in tiles:
         try:
-            check_size(*(side.stop - side.start for side in part_around(tile.box)[1:]))
+            check_size(tuple(side.stop - side.start for side in part_around(tile.box)[1:]))
         except ValueError as error:
             raise ValueError(
                 f"a tile with its halo is too large, as {error}; use a smaller tile_size or"

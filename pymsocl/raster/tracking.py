@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-from pymsocl.progress import Progress
+from pymsocl.progress import Progress, reporting
+from pymsocl.timing import Stopwatch
 
 USUAL_SHARES = {
     "survey": 4,
@@ -49,12 +50,9 @@ def tracking(progress: Progress, stages: Iterable[str]) -> Iterator[Tracker]:
     if progress is True:
         with _bar(stages) as tracker:
             yield tracker
-    elif progress is None or progress is False or callable(progress):
-        report = progress or (lambda stage, done, total: None)
-        yield Tracker(report, lambda stage, share: None)
-        report("done", 1, 1)
     else:
-        raise TypeError(f"progress={progress!r} must be True or a function of (stage, done, total)")
+        with reporting(progress, listener := Stopwatch()):
+            yield Tracker(listener.report, lambda stage, share: None)
 
 
 @contextmanager
