@@ -72,12 +72,13 @@ cdef class StreamedGraph(RegionGraph):
         return np.asarray(edges)[:graph.edges]
 
 
-def renumber_pairs(const int[:, ::1] pairs, const int[::1] numbers):
-    """numbers[pairs], without the rows of (0, 0)."""
+def renumber_pairs(int[:, ::1] pairs, const int[::1] numbers):
+    """numbers[pairs], in their memory, without the pairs of a node with itself."""
     cdef int64_t pair, kept = 0
-    cdef int[:, ::1] edges = np.empty((pairs.shape[0], 2), np.int32)
+    cdef int a, b
     with nogil:
         for pair in range(pairs.shape[0]):
-            edges[kept, 0], edges[kept, 1] = numbers[pairs[pair, 0]], numbers[pairs[pair, 1]]
-            kept += pairs[pair, 0] != 0
-    return np.asarray(edges)[:kept]
+            a, b = pairs[pair, 0], pairs[pair, 1]
+            pairs[kept, 0], pairs[kept, 1] = numbers[a], numbers[b]
+            kept += a != b
+    return np.asarray(pairs)[:kept]

@@ -66,7 +66,7 @@ def merge_across_tiles(scene: Scene, tiles: list[Tile], tracker: Tracker) -> Non
         for tile, nodes in zip(tiles, numbers, strict=True):
             _, present, sizes, colours, edges = workspace.load("contacts", tile)
             totals[nodes] += cluster_totals(sizes.astype(np.int64), colours)
-            batches.add(nodes.take(edges))
+            batches.add(renumber_pairs(edges, nodes))
             presences.append(np.packbits(present))
 
         def revise(function: Callable[[Ints], Ints]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pymsocl._cpu import painting
-from pymsocl._cpu.graph import StreamedGraph
+from pymsocl._cpu.graph import StreamedGraph, renumber_pairs
 from pymsocl.backend import Ints
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.stitching import edge_batches, number_nodes
@@ -58,7 +58,7 @@ def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
     with edge_batches(workspace) as batches:
         for tile, nodes in zip(tiles, numbers, strict=True):
             _, firsts[nodes], totals[nodes], edges = workspace.load("graph", tile)
-            batches.add(nodes.take(edges))
+            batches.add(renumber_pairs(edges, nodes))
             faces[tile.row, tile.column] = workspace.load("faces", tile)
             for face in faces[tile.row, tile.column]:
                 face[:, 0] = nodes[face[:, 0]]

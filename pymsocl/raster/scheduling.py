@@ -54,8 +54,14 @@ class Scheduler(NamedTuple):
         self, function: Callable[[Item, int], Outcome], items: Sequence[Item], tick: Tick
     ) -> list[Outcome]:
         workers = min(self.threads, len(items), MAX_LOCAL_TILES)
-        threads = self.threads // workers
-        tasks = {("tile", n): (partial(function, item, threads),) for n, item in enumerate(items)}
+        started = count()
+
+        def run(item: Item) -> Outcome:
+            """The last few tasks share all the threads."""
+            beside = min(len(items) - next(started) // workers * workers, workers)
+            return function(item, self.threads // beside)
+
+        tasks = {("tile", n): (partial(run, item),) for n, item in enumerate(items)}
         after_each = (None, None, None, lambda *_: tick(), None)
         # Leaving it waits for the tasks under way, so that none writes after an error or Ctrl-C.
         with ThreadPoolExecutor(workers) as pool:

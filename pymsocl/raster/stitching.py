@@ -39,13 +39,13 @@ class EdgeBatches:
     """A `StreamedGraph`'s edges: in memory as far as they fit, and the rest in a file."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._end = stream, 0
+        self._stream, self._room = stream, EDGE_BYTES_IN_MEMORY
         self._batches: list[Ints | Stored] = []
-        self._room = EDGE_BYTES_IN_MEMORY
 
     def add(self, edges: Ints) -> None:
-        self._batches.append(self._keep(edges, self._end))
-        self._end += edges.nbytes * isinstance(self._batches[-1], Stored)
+        """Before any is revised."""
+        self._room -= edges.nbytes
+        self._batches.append(edges if self._room >= 0 else self._store(edges))
 
     def revise(self, function: Callable[[Ints], Ints]) -> None:
         """`function` returns no more edges than it was given."""
@@ -53,17 +53,15 @@ class EdgeBatches:
             if isinstance(batch, Stored):
                 edges = np.empty((batch.edges, 2), np.int32)
                 self._stream.seek(batch.offset)
-                self._stream.readinto(edges.data)  # type: ignore[attr-defined]
-                self._batches[index] = self._keep(function(edges), batch.offset)
+                self._stream.readinto(edges.ravel().data)  # type: ignore[attr-defined]
+                self._stream.seek(batch.offset)
+                self._batches[index] = self._store(function(edges))
             else:
                 self._batches[index] = function(batch)
 
-    def _keep(self, edges: Ints, offset: int) -> Ints | Stored:
-        if edges.nbytes <= self._room:
-            self._room -= edges.nbytes
-            return edges if edges.base is None else edges.copy()
-        self._stream.seek(offset)
-        self._stream.write(edges.data)
+    def _store(self, edges: Ints) -> Stored:
+        offset = self._stream.tell()
+        self._stream.write(edges.ravel().data)
         return Stored(offset, len(edges))
 
 
