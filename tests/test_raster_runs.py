@@ -110,6 +110,17 @@ def test_damaged_steps_are_done_again_and_other_files_stay(tmp_path, expected):
     assert os.listdir(folder) == ["notes.txt"]
 
 
+def test_an_input_that_changes_during_the_run(scene):
+    def progress(stage, done, total):
+        if (stage, done) == ("clusters", 2):
+            write(scene, IMAGE[::-1], compress="lzw")
+
+    with pytest.raises(pymsocl.FileError, match="changed during the run"):
+        run(progress=progress)
+    assert files() <= {"labels.tif.pymsocl-work"}
+    assert run(write(scene, IMAGE)).n_resumed == 0
+
+
 def test_two_runs_cannot_share_a_target():
     def progress(stage, done, total):
         if stage == "regions":
@@ -122,6 +133,19 @@ def test_two_runs_cannot_share_a_target():
     assert refused
 
 
+@pytest.fixture
+def limit_files():
+    """A limit on the size of files fails their writes as a full disk does. None lifts it."""
+    resource = pytest.importorskip("resource")
+    usual, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def limit(size):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size or usual, most))
+
+    yield limit
+    limit(None)
+
+
 @pytest.mark.parametrize(
     ("stage", "output"),
     [
@@ -131,26 +155,34 @@ def test_two_runs_cannot_share_a_target():
         ("outlines", "regions.gpkg"),
     ],
 )
-def test_a_disk_that_takes_no_more(tmp_path, expected, stage, output):
-    """A limit on the size of files fails their writes as a full disk does."""
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+def test_a_disk_that_takes_no_more(tmp_path, expected, limit_files, stage, output):
     outputs = {"mean_image": "mean.tif", "polygons": "regions.gpkg"}
 
     def progress(name, done, total):
         if name == stage and done == (1 if stage == "clusters" else total):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+            limit_files(2000)
 
     (tmp_path / "labels.tif").write_text("earlier")
-    with pytest.raises(pymsocl.FileError, match=f"cannot write .*{output}: .*same command"):  # noqa: PT012
-        try:
-            run(progress=progress, **outputs)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(pymsocl.FileError, match=f"cannot write .*{output}: .*same command"):
+        run(progress=progress, **outputs)
+    limit_files(None)
     assert files() == {"labels.tif", "labels.tif.pymsocl-work"}
     assert (tmp_path / "labels.tif").read_text() == "earlier"
     assert run(**outputs).n_resumed
     assert np.array_equal(read("labels.tif"), expected.labels)
+
+
+def test_a_disk_that_fills_up_with_the_polygons_index(limit_files):
+    options = {"polygons": "a.gpkg", "tile_size": 600}
+    run(**options)
+
+    def progress(stage, done, total):
+        if (stage, done) == ("outlines", total):
+            limit_files(os.path.getsize("a.gpkg") - 1)
+
+    with pytest.raises(pymsocl.FileError, match=r"cannot write a\.gpkg: .*MiB free"):
+        run(progress=progress, **options)
+    limit_files(None)
 
 
 def test_a_cluster_that_loses_a_worker(expected):

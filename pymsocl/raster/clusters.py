@@ -19,11 +19,12 @@ from pymsocl.grid import TILE, Grid
 from pymsocl.halo import with_dense_halo, with_halo
 from pymsocl.layout import Layout, in_samples
 from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
+from pymsocl.raster.reporting import Tracker
 from pymsocl.raster.scene import Scene
+from pymsocl.raster.scheduling import stop_if_ended
 from pymsocl.raster.source import Box
 from pymsocl.raster.stitching import edge_batches, number_nodes
 from pymsocl.raster.tiling import Tile, within
-from pymsocl.raster.tracking import Tracker
 from pymsocl.selection import Forecast, run_on
 from pymsocl.settings import Settings
 from pymsocl.storage import Samples, take_labels
@@ -95,13 +96,19 @@ def _on_device(
     return run_on(scene.device, on, Forecast.of(pixels, scene.settings, bands), threads)[0]
 
 
+def _stoppable() -> Stopwatch:
+    stopwatch = Stopwatch()
+    stopwatch.report = stop_if_ended
+    return stopwatch
+
+
 def _features(scene: Scene, part: Box, layout: Layout, backend: Backend, threads: int) -> Samples:
     return make_features(backend, scene.source.read(part, threads), scene.colours, layout, threads)
 
 
 def _dense_clusters(scene: Scene, part: Box, backend: Backend, threads: int) -> tuple[Ints, Ints]:
     pixels = _features(scene, part, scene.layout.part(part), backend, threads)
-    modes = seek_densely(backend, pixels, scene.settings, Stopwatch())
+    modes = seek_densely(backend, pixels, scene.settings, _stoppable())
     rows, colours = cluster_modes(modes, pixels.grid)
     colours[1:] -= scene.colours.floor
     return rows, colours
@@ -123,7 +130,7 @@ def _adaptive_clusters(
         in_scene = (row + np.int64(top)) * scene.layout.pixels.cells[2] + (column + left)
         keys.append(in_scene + (next(rounds[late]) << CELL_BITS))
 
-    colours = find_clusters(backend, pixels, layout, scene.settings, Stopwatch(), seeded)
+    colours = find_clusters(backend, pixels, layout, scene.settings, _stoppable(), seeded)
     colours[1:] -= scene.colours.floor
     return grid.label_rows(take_labels(backend, pixels)), colours, np.concatenate(keys)
 

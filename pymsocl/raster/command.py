@@ -2,8 +2,10 @@
 
 import argparse
 import sys
+import warnings
 from typing import Any
 
+from pymsocl.console import complain
 from pymsocl.raster.segmentation import DEFAULT_TILE_SIZE, SPATIAL_BANDWIDTH, segment_raster
 
 
@@ -35,18 +37,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
-    result = segment_raster(
-        arguments.input,
-        arguments.output,
-        tile_size=arguments.tile_size,
-        bands=arguments.bands,
-        mean_image=arguments.mean_image,
-        regions=arguments.regions,
-        polygons=arguments.polygons,
-        scheduler=arguments.scheduler,
-        progress=sys.stderr.isatty(),
-        **options,
-    )
+    with warnings.catch_warnings():
+        warnings.showwarning = _warn_in_one_line
+        result = segment_raster(
+            arguments.input,
+            arguments.output,
+            tile_size=arguments.tile_size,
+            bands=arguments.bands,
+            mean_image=arguments.mean_image,
+            regions=arguments.regions,
+            polygons=arguments.polygons,
+            scheduler=arguments.scheduler,
+            progress=sys.stderr.isatty(),
+            **options,
+        )
     height, width = result.shape
     print(
         f"{width} x {height} pixels, {result.n_regions} region{'s' * (result.n_regions != 1)},"
@@ -55,3 +59,7 @@ def run(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
         * bool(result.n_resumed)
     )
     return 0
+
+
+def _warn_in_one_line(message: Warning | str, *_: object, **__: object) -> None:
+    complain(message, 0)

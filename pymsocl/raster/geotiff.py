@@ -124,9 +124,10 @@ def _compressed(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     for top in tops:
         for left in lefts:
             part = image[top : top + UNIT, left : left + UNIT]
-            block = np.zeros((UNIT, UNIT, *image.shape[2:]), image.dtype)
+            block: Any = np.zeros((UNIT, UNIT, *image.shape[2:]), image.dtype)
             block[: part.shape[0], : part.shape[1]] = part
-            encoded.append(deflate_encode(np.packbits(block) if block.dtype == bool else block, 1))
+            block = np.packbits(block) if block.dtype == bool else block
+            encoded.append(deflate_encode(block, level=1))
     ends = np.cumsum([0, *map(len, encoded)])
     spans = np.column_stack([ends[:-1], ends[1:]]).reshape(len(tops), len(lefts), 2)
     return spans, np.frombuffer(b"".join(encoded), np.uint8)

@@ -16,13 +16,13 @@ from pymsocl.device import named_device
 from pymsocl.images import check_size
 from pymsocl.pipeline import plan
 from pymsocl.raster import clusters, geotiff, pieces, polygons, statistics
+from pymsocl.raster.reporting import tracking
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import Scheduler, scheduling
 from pymsocl.raster.source import Source, describe_source, gdal_name, opened
 from pymsocl.raster.survey import survey_scene
 from pymsocl.raster.tiling import Tile, cut_into_tiles
-from pymsocl.raster.tracking import tracking
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 from pymsocl.reading import FileError
 from pymsocl.settings import COLOR_SPACES, resolve_settings
@@ -65,7 +65,8 @@ def segment_scene(
         named_device(device)
     with opened(name := gdal_name(name)) as dataset:
         source = describe_source(name, dataset, bands)
-        _check_outputs(dataset.files, outputs)
+        _check_outputs(files := dataset.files, outputs)
+        stamps = _stamps(files)
         forms = _forms(dataset, source, outputs)
     tiles = _plan_tiles(source, whole_number("tile_size", tile_size, 1), options)
 
@@ -88,7 +89,11 @@ def segment_scene(
             run = Run(Scene(source, settings, colours, layout, device, workspace), tiles, scheduler)
             resumed = _find_regions(run)
             count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
-            publish(finished := _write_outputs(run, count, outputs, forms))
+            finished = _write_outputs(run, count, outputs, forms)
+            if _stamps(files) != stamps:
+                workspace.forget("*")
+                raise FileError(f"{name} changed during the run; start again once it is complete")
+            publish(finished)
         timings = tracker.read()
     _warn_of_sidecars(finished)
     return RasterSegmentation(source.shape[1:], count, len(tiles), resumed, settings, timings)
@@ -160,6 +165,13 @@ def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, 
     return forms
 
 
+def _stamps(files: list[str]) -> list[tuple[int, int]]:
+    """But for the statistics and overviews that a viewer may add meanwhile."""
+    own = (name for name in files if not name.endswith((".aux.xml", ".ovr")))
+    found = (os.stat(name) for name in own if os.path.exists(name))
+    return [(status.st_size, status.st_mtime_ns) for status in found]
+
+
 def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
     check_targets(map(Path, inputs), ((path, SUFFIXES[kind]) for kind, path in outputs.items()))
     for path in outputs.values():
@@ -172,7 +184,7 @@ def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
 def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile]:
     """Before any pixel is read, so that a bad option is refused at once."""
     known = {name: value for name, value in options.items() if value is not None}
-    if isinstance(colour := known.get("range_bandwidth"), numbers.Real) and colour > 0:
+    if isinstance(colour := known.get("range_bandwidth"), numbers.Real) and float(colour) > 0:
         del known["range_bandwidth"]  # whether it is too fine depends on the values
     settings = resolve_settings(source.shape[1:], **known)
     if settings.procedure.global_rules:

@@ -1,6 +1,7 @@
 """The GeoPackage. Each tile traces the regions that it has whole, and hands in the corners of the
 others."""
 
+import shutil
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,10 +14,10 @@ from pymsocl._cpu.outlining import find_corners, trace_polygons
 from pymsocl.backend import Ints
 from pymsocl.measurements import Table
 from pymsocl.raster.pieces import labels_of
+from pymsocl.raster.reporting import Tracker
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.statistics import band_columns
 from pymsocl.raster.tiling import Tile
-from pymsocl.raster.tracking import Tracker
 
 LAYER = "regions"
 
@@ -83,8 +84,16 @@ def write_polygons(
                     path, np.array(polygons, object), values, list(fields), append=done > 0, **layer
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise OSError(str(error)) from error
+            raise _failure(error, path) from error
         tracker.report("polygons", done + 1, len(tiles) + 1)
+    # GDAL builds the index as it closes the file, where no error is raised.
+    if not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
+        raise _failure("its spatial index was not stored", path)
+
+
+def _failure(problem: object, path: Path) -> OSError:
+    """SQLite's errors do not name a full disk."""
+    return OSError(f"{problem} (the disk has {shutil.disk_usage(path.parent).free >> 20} MiB free)")
 
 
 def _polygons(scene: Scene, place: Place, tiles: list[Tile]) -> Iterator[tuple[Ints, list[bytes]]]:

@@ -1,8 +1,10 @@
 """Running a function on every tile, with Dask: on this process's threads, or on a cluster."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +13,7 @@ import dask.threaded
 
 import pymsocl
 from pymsocl.images import MAX_PIXELS
-from pymsocl.raster.tracking import Tracker
+from pymsocl.raster.reporting import Tracker
 from pymsocl.threads import resolve_threads
 
 Item = TypeVar("Item")
@@ -20,6 +22,8 @@ Tick = Callable[[], object]
 
 MAX_LOCAL_TILES = 8
 """At once. Further cores share these, which needs no further memory."""
+
+_run_has_ended: ContextVar[Callable[[], bool]] = ContextVar("run_has_ended", default=lambda: False)
 
 
 class Scheduler(NamedTuple):
@@ -54,10 +58,11 @@ class Scheduler(NamedTuple):
         self, function: Callable[[Item, int], Outcome], items: Sequence[Item], tick: Tick
     ) -> list[Outcome]:
         workers = min(self.threads, len(items), MAX_LOCAL_TILES)
-        started = count()
+        started, ended = count(), threading.Event()
 
         def run(item: Item) -> Outcome:
             """The last few tasks share all the threads."""
+            _run_has_ended.set(ended.is_set)
             beside = min(len(items) - next(started) // workers * workers, workers)
             return function(item, self.threads // beside)
 
@@ -65,7 +70,10 @@ class Scheduler(NamedTuple):
         after_each = (None, None, None, lambda *_: tick(), None)
         # Leaving it waits for the tasks under way, so that none writes after an error or Ctrl-C.
         with ThreadPoolExecutor(workers) as pool:
-            return list(dask.threaded.get(tasks, list(tasks), pool=pool, callbacks=[after_each]))
+            try:
+                return list(dask.threaded.get(tasks, [*tasks], pool=pool, callbacks=[after_each]))
+            finally:
+                ended.set()
 
     def _on_cluster(
         self, function: Callable[[Item, int], Outcome], items: Sequence[Item], tick: Tick
@@ -78,6 +86,7 @@ class Scheduler(NamedTuple):
         try:
             for future in as_completed(futures, loop=self.client.loop):
                 outcomes[future.key] = future.result()
+                future.release()  # or the tile is done again if its worker dies
                 tick()
         except KilledWorker as error:
             raise OSError(
@@ -88,7 +97,7 @@ class Scheduler(NamedTuple):
             raise OSError(f"the cluster has stopped: {error}") from error
         finally:
             if self.client.status == "running":
-                self.client.cancel(futures)
+                self.client.cancel([each for each in futures if each.key not in outcomes])
         return [outcomes[future.key] for future in futures]
 
 
@@ -107,6 +116,12 @@ def scheduling(request: Any, threads: int | None, tracker: Tracker) -> Iterator[
         if isinstance(request, str):
             request = stack.enter_context(Client(request, set_as_default=False))
         yield Scheduler(request, threads, tracker)
+
+
+def stop_if_ended(*_: object) -> None:
+    """For a long task to call now and then, as Ctrl-C reaches only the main thread."""
+    if _run_has_ended.get()():
+        raise CancelledError
 
 
 def _call(call: Callable[[], Outcome], version: str) -> Outcome:

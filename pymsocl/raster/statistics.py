@@ -7,9 +7,9 @@ import numpy as np
 from pymsocl.backend import Ints
 from pymsocl.measurements import Table, intensity_columns, shape_columns
 from pymsocl.raster.pieces import labels_of
+from pymsocl.raster.reporting import Tracker
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.tiling import Tile
-from pymsocl.raster.tracking import Tracker
 from pymsocl.writing import encode_table
 
 ROWS_AT_ONCE = 2**15

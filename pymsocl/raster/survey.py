@@ -1,13 +1,11 @@
 """A first pass over the scene, in strips, for what `Job` learns from a whole array."""
 
-import hashlib
 import math
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from imagecodecs import deflate_crc32
 from numpy.typing import NDArray
 
 from pymsocl.backend import Ints
@@ -15,6 +13,7 @@ from pymsocl.images import OPAQUE, Volume, without_opaque_band
 from pymsocl.job import settings_for
 from pymsocl.raster.scheduling import Scheduler
 from pymsocl.raster.source import Box, Source
+from pymsocl.raster.workspace import checksum
 from pymsocl.settings import Settings
 from pymsocl.value_range import choose_value_range, scattered, too_few, values_at, values_other_than
 
@@ -25,14 +24,14 @@ STRIP_VALUES = range(2**22, 2**27)
 class Survey(NamedTuple):
     source: Source
     settings: Settings
-    digest: str
-    """Of the pixels, so that it holds whatever files or servers they come from."""
+    checksums: list[tuple[int, ...]]
+    """Of the pixels, so that they hold whatever files or servers they come from."""
 
 
 class Strip(NamedTuple):
     sampled: NDArray[Any]
     counted: int
-    checksum: int
+    checksums: tuple[int, ...]
     opacities: set[float]
     """Of a fourth band, if it may be alpha: its one value, or none where no pixel counts."""
 
@@ -62,8 +61,7 @@ def survey_scene(source: Source, options: dict[str, Any], scheduler: Scheduler) 
     if options.get("value_range") is None:
         options = options | {"value_range": choose_value_range(sampled, other_than)}
     settings = settings_for(source.shape[1:], sampled.dtype, sampled, **options)
-    checksums = np.array([strip.checksum for strip in strips], np.uint32)
-    return Survey(source, settings, hashlib.sha256(checksums).hexdigest())
+    return Survey(source, settings, [strip.checksums for strip in strips])
 
 
 def _strips(source: Source) -> list[Box]:
@@ -80,9 +78,9 @@ def _sample(source: Source, among_counted: bool, job: tuple[Box, Ints], threads:
     volume = source.read(box, threads)
     counted = volume.counted()
     chosen = np.flatnonzero(counted)[chosen] if among_counted else chosen[counted[chosen]]
-    checksum = deflate_crc32(np.packbits(counted), deflate_crc32(volume.samples))
+    checksums = checksum(volume.samples), checksum(np.packbits(counted))
     found = int(np.count_nonzero(counted))
-    return Strip(values_at(volume, chosen), found, checksum, _opacities(volume, counted))
+    return Strip(values_at(volume, chosen), found, checksums, _opacities(volume, counted))
 
 
 def _opacities(volume: Volume, counted: NDArray[np.bool_]) -> set[float]:

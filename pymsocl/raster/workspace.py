@@ -37,7 +37,7 @@ class Workspace(NamedTuple):
         arrays = tuple(map(np.ascontiguousarray, arrays))
         with writing(self.folder):
             with partial.open("wb") as stream:
-                for array in (np.array([_checksum(array) for array in arrays]), *arrays):
+                for array in (np.array([checksum(array) for array in arrays]), *arrays):
                     header = np.lib.format.header_data_from_array_1_0(array)
                     np.lib.format.write_array_header_1_0(stream, header)
                     stream.write(array.reshape(-1).view(np.uint8).data)  # np.save hides errno
@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
             with path.open("rb") as stream:
                 checksums = np.load(stream).tolist()[:count]
                 arrays = [np.load(stream) for _ in checksums]
-            if list(map(_checksum, arrays)) != checksums:
+            if list(map(checksum, arrays)) != checksums:
                 raise ValueError("it is damaged")
         except (OSError, ValueError, EOFError) as error:
             raise FileError(f"cannot read {path}: {error}") from error
@@ -148,5 +148,6 @@ def _steps(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if OURS.match(path.name)]
 
 
-def _checksum(array: NDArray[Any]) -> int:
-    return int(deflate_crc32(array.reshape(-1).view(np.uint8)))
+def checksum(array: NDArray[Any]) -> int:
+    content: Any = array.reshape(-1).view(np.uint8)  # imagecodecs takes any buffer
+    return int(deflate_crc32(content))

@@ -14,11 +14,11 @@ USUAL_SHARES = {
     "pieces": 6,
     "regions": 1,
     "labels": 2,
-    "statistics": 8,
-    "mean_image": 12,
-    "table": 15,
+    "statistics": 6,
+    "mean_image": 8,
+    "table": 9,
     "outlines": 10,
-    "polygons": 20,
+    "polygons": 10,
 }
 """The stages in their order, with their times in hundredths of that for the labels alone."""
 
