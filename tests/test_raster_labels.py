@@ -71,11 +71,12 @@ def test_shapes_and_options(tmp_path, shape, options):
     assert_as_array(tmp_path, write(tmp_path / "scene.tif", fields(*shape)), **options)
 
 
-@pytest.mark.parametrize("spatial_bandwidth", [2, 12])
-def test_ties_fall_as_in_the_whole_image(tmp_path, spatial_bandwidth):
+@pytest.mark.parametrize(("spatial", "colour", "side"), [(2, 6.5, 3), (12, 6.5, 3), (3, 1, 6)])
+def test_ties_fall_as_in_the_whole_image(tmp_path, spatial, colour, side):
     """With few greys, evenly spaced, most clusters and pieces have equally near neighbours."""
-    image = (noise(100, 200)[..., 0] // 52 * 12 + 100).repeat(3, axis=0).repeat(5, axis=1)
-    options = {"spatial_bandwidth": spatial_bandwidth, "range_bandwidth": 6.5, "min_size": 60}
+    greys = noise(300 // side, 600 // side)[..., 0] // 52 * 12 + 100
+    image = greys.repeat(side, axis=0).repeat(side + 2, axis=1)
+    options = {"spatial_bandwidth": spatial, "range_bandwidth": colour, "min_size": 60}
     assert_as_array(tmp_path, write(tmp_path / "scene.tif", image), **options)
 
 

@@ -94,7 +94,7 @@ class Scheduler(NamedTuple):
                 " tile_size or fewer threads in a worker"
             ) from error
         except CancelledError as error:
-            raise OSError(f"the cluster has stopped: {error}") from error
+            raise OSError("the cluster has stopped; the same command goes on from here") from error
         finally:
             if self.client.status == "running":
                 self.client.cancel([each for each in futures if each.key not in outcomes])
