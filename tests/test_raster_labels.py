@@ -181,5 +181,8 @@ def test_a_virtual_stack_of_two_types(tmp_path):
     stack = tmp_path / "stack.vrt"
     stack.write_text(f'<VRTDataset rasterXSize="600" rasterYSize="300">{bands}</VRTDataset>')
     assert_as_array(tmp_path, stack, np.dstack([first, second]))
-    with pytest.raises(ValueError, match="is the input"):
-        pymsocl.segment_raster(stack, tmp_path / "Byte.tif")
+    outer = tmp_path / "outer.vrt"
+    outer.write_text(stack.read_text().replace("Byte.tif", "stack.vrt"))
+    for source in (stack, outer):
+        with pytest.raises(ValueError, match="is the input"):
+            pymsocl.segment_raster(source, tmp_path / "Byte.tif")

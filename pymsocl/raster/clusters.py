@@ -33,8 +33,10 @@ from pymsocl.timing import Stopwatch
 T = TypeVar("T")
 
 CELL_BITS = 40
+"""Of a key. The largest scene has no more cells, and the round takes the bits above."""
 FIRST_LATE_ROUND = 2**22
 USUAL_ROUNDS = 12
+"""Of merging, for its progress."""
 
 
 def part_around(box: Box, layout: Layout, settings: Settings) -> Box:

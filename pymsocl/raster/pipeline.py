@@ -20,7 +20,7 @@ from pymsocl.raster.reporting import tracking
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import Scheduler, scheduling
-from pymsocl.raster.source import Source, describe_source, gdal_name, opened
+from pymsocl.raster.source import Source, describe_source, files_of, gdal_name, opened
 from pymsocl.raster.survey import survey_scene
 from pymsocl.raster.tiling import Tile, cut_into_tiles
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
@@ -65,7 +65,7 @@ def segment_scene(
         named_device(device)
     with opened(name := gdal_name(name)) as dataset:
         source = describe_source(name, dataset, bands)
-        _check_outputs(files := dataset.files, outputs)
+        _check_outputs(files := files_of(dataset), outputs)
         stamps = _stamps(files)
         forms = _forms(dataset, source, outputs)
     tiles = _plan_tiles(source, whole_number("tile_size", tile_size, 1), options)
@@ -77,13 +77,7 @@ def segment_scene(
     ):
         source, settings, pixels = survey_scene(source, options, scheduler)
         # Not the source's name, nor the device: neither changes a label.
-        decisive = (
-            pymsocl.__version__,
-            asdict(source) | {"name": ""},
-            pixels,
-            asdict(settings),
-            tiles,
-        )
+        decisive = pymsocl.__version__, replace(source, name=""), pixels, asdict(settings), tiles
         with working_in(folder, hashlib.sha256(repr(decisive).encode()).hexdigest()) as workspace:
             colours, layout = plan(source.shape, source.bands, settings)
             run = Run(Scene(source, settings, colours, layout, device, workspace), tiles, scheduler)
@@ -91,7 +85,7 @@ def segment_scene(
             count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
             finished = _write_outputs(run, count, outputs, forms)
             if _stamps(files) != stamps:
-                workspace.forget("*")
+                workspace.forget()
                 raise FileError(f"{name} changed during the run; start again once it is complete")
             publish(finished)
         timings = tracker.read()
@@ -113,7 +107,8 @@ def _find_regions(run: Run) -> int:
     tracker.skip("clusters")
     tracker.skip("merging")
     run.on_tiles("pieces", pieces.split_tile, unsplit)
-    scene.workspace.forget("clusters", "merged")
+    scene.workspace.forget("clusters")
+    scene.workspace.forget("merged")
     if run.lacking("numbers"):
         pieces.number_across_tiles(scene, tiles)
     tracker.report("regions", 1, 1)
@@ -123,7 +118,7 @@ def _find_regions(run: Run) -> int:
 def _write_outputs(
     run: Run, count: int, outputs: dict[str, Path], forms: dict[str, Any]
 ) -> dict[Path, Path]:
-    """Each target, with its file in the work folder. The labels come last."""
+    """Returns each target, with its file in the work folder. The labels come last."""
     scene, tiles, (_, _, tracker) = run
     paths = {kind: scene.workspace.path(kind + SUFFIXES[kind][0]) for kind in outputs}
     run.on_tiles("labels", geotiff.compress_labels, run.lacking("labels"))
@@ -166,7 +161,7 @@ def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, 
 
 
 def _stamps(files: list[str]) -> list[tuple[int, int]]:
-    """But for the statistics and overviews that a viewer may add meanwhile."""
+    """Sizes and times, but not of the statistics and overviews that a viewer may add."""
     own = (name for name in files if not name.endswith((".aux.xml", ".ovr")))
     found = (os.stat(name) for name in own if os.path.exists(name))
     return [(status.st_size, status.st_mtime_ns) for status in found]
@@ -192,9 +187,7 @@ def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile
             f"preset={settings.preset!r} decides over the whole image, so it cannot work in tiles;"
             " use 'quality' or 'speed'"
         )
-    layout = plan(source.shape, 1, replace(settings, value_range=(0, 1)))[
-        1
-    ]  # no colour moves a cut
+    _, layout = plan(source.shape, 1, replace(settings, value_range=(0, 1)))  # for its geometry
     part_around = partial(clusters.part_around, layout=layout, settings=settings)
     tiles = cut_into_tiles(source.shape, size, part_around)
     for tile in tiles:

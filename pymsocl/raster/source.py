@@ -100,6 +100,16 @@ def gdal_name(source: str | os.PathLike[str]) -> str:
     return os.path.abspath(name) if os.path.exists(name) else name
 
 
+def files_of(dataset: Any) -> list[str]:
+    """GDAL lists a VRT's sources, but not theirs."""
+    files: list[str] = list(dataset.files)
+    for name in files:
+        if name != dataset.name and name.lower().endswith(".vrt"):
+            with opened(name) as inner:
+                files += set(map(gdal_name, inner.files)).difference(files)
+    return files
+
+
 def describe_source(name: str, dataset: Any, bands: Sequence[int] | None) -> Source:
     if not dataset.count:
         inside = ", ".join(dataset.subdatasets[:3])

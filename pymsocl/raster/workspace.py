@@ -64,10 +64,10 @@ class Workspace(NamedTuple):
             return False
         return True
 
-    def forget(self, *steps: str) -> None:
-        for step in steps:
-            for path in self.folder.glob(self.path(f"{step}-*").name):
-                path.unlink(missing_ok=True)
+    def forget(self, step: str = "") -> None:
+        """By default, every step."""
+        for path in self.folder.glob(self.path(f"{step}*").name):
+            path.unlink(missing_ok=True)
 
     def check_shared(self) -> None:
         if not self.folder.is_dir():
@@ -108,8 +108,7 @@ def working_in(folder: Path, digest: str) -> Iterator[Workspace]:
         if not path.name.startswith(workspace.path("").name) or path.suffix != ".arrays":
             path.unlink(missing_ok=True)
     yield workspace
-    for path in _steps(folder):
-        path.unlink(missing_ok=True)
+    workspace.forget()
 
 
 @contextmanager
@@ -131,7 +130,7 @@ def publish(finished: Mapping[Path, Path]) -> None:
     try:
         for target, path in finished.items():
             real = Path(os.path.realpath(target))
-            waiting[real] = real.with_name(f".{path.name}.partial")
+            waiting[real] = real.with_name(f".{real.name}.pymsocl-partial")
             with writing(target):
                 shutil.move(path, waiting[real])
                 with waiting[real].open("r+b") as stream:
