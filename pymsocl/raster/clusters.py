@@ -16,14 +16,15 @@ from pymsocl.dense import cluster_modes, seek_densely
 from pymsocl.device import Device, open_backend
 from pymsocl.features import make_features
 from pymsocl.grid import TILE, Grid
-from pymsocl.halo import dense_strides, with_dense_halo, with_halo
+from pymsocl.halo import with_dense_halo, with_halo
 from pymsocl.layout import Layout, in_samples
 from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
+from pymsocl.raster.reporting import Tracker
 from pymsocl.raster.scene import Scene
+from pymsocl.raster.scheduling import stop_if_ended
 from pymsocl.raster.source import Box
 from pymsocl.raster.stitching import edge_batches, number_nodes
 from pymsocl.raster.tiling import Tile, within
-from pymsocl.raster.tracking import Tracker
 from pymsocl.selection import Forecast, run_on
 from pymsocl.settings import Settings
 from pymsocl.storage import Samples, take_labels
@@ -32,8 +33,10 @@ from pymsocl.timing import Stopwatch
 T = TypeVar("T")
 
 CELL_BITS = 40
+"""Of a key. The largest scene has no more cells, and the round takes the bits above."""
 FIRST_LATE_ROUND = 2**22
 USUAL_ROUNDS = 12
+"""Of merging, for its progress."""
 
 
 def part_around(box: Box, layout: Layout, settings: Settings) -> Box:
@@ -66,7 +69,7 @@ def merge_across_tiles(scene: Scene, tiles: list[Tile], tracker: Tracker) -> Non
         for tile, nodes in zip(tiles, numbers, strict=True):
             _, present, sizes, colours, edges = workspace.load("contacts", tile)
             totals[nodes] += cluster_totals(sizes.astype(np.int64), colours)
-            batches.add(nodes.take(edges))
+            batches.add(renumber_pairs(edges, nodes))
             presences.append(np.packbits(present))
 
         def revise(function: Callable[[Ints], Ints]) -> None:
@@ -95,19 +98,19 @@ def _on_device(
     return run_on(scene.device, on, Forecast.of(pixels, scene.settings, bands), threads)[0]
 
 
+def _stoppable() -> Stopwatch:
+    stopwatch = Stopwatch()
+    stopwatch.report = stop_if_ended
+    return stopwatch
+
+
 def _features(scene: Scene, part: Box, layout: Layout, backend: Backend, threads: int) -> Samples:
     return make_features(backend, scene.source.read(part, threads), scene.colours, layout, threads)
 
 
 def _dense_clusters(scene: Scene, part: Box, backend: Backend, threads: int) -> tuple[Ints, Ints]:
-    layout = scene.layout.part(part)
-    # The only use of the origin here is to hash the places of the density's samples.
-    origin = in_samples(
-        layout.pixels.origin, dense_strides(layout.pixels, scene.settings.procedure)
-    )
-    layout = replace(layout, pixels=replace(layout.pixels, origin=origin))
-    pixels = _features(scene, part, layout, backend, threads)
-    modes = seek_densely(backend, pixels, scene.settings, Stopwatch())
+    pixels = _features(scene, part, scene.layout.part(part), backend, threads)
+    modes = seek_densely(backend, pixels, scene.settings, _stoppable())
     rows, colours = cluster_modes(modes, pixels.grid)
     colours[1:] -= scene.colours.floor
     return rows, colours
@@ -129,7 +132,7 @@ def _adaptive_clusters(
         in_scene = (row + np.int64(top)) * scene.layout.pixels.cells[2] + (column + left)
         keys.append(in_scene + (next(rounds[late]) << CELL_BITS))
 
-    colours = find_clusters(backend, pixels, layout, scene.settings, Stopwatch(), seeded)
+    colours = find_clusters(backend, pixels, layout, scene.settings, _stoppable(), seeded)
     colours[1:] -= scene.colours.floor
     return grid.label_rows(take_labels(backend, pixels)), colours, np.concatenate(keys)
 

@@ -1,10 +1,11 @@
 """The whole run on a scene. Tiles find clusters and pieces; only their graphs are global."""
 
 import hashlib
+import numbers
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,16 +16,16 @@ from pymsocl.device import named_device
 from pymsocl.images import check_size
 from pymsocl.pipeline import plan
 from pymsocl.raster import clusters, geotiff, pieces, polygons, statistics
+from pymsocl.raster.reporting import tracking
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import Scheduler, scheduling
-from pymsocl.raster.source import Source, describe_source, gdal_name, opened
+from pymsocl.raster.source import Source, describe_source, files_of, gdal_name, opened
 from pymsocl.raster.survey import survey_scene
 from pymsocl.raster.tiling import Tile, cut_into_tiles
-from pymsocl.raster.tracking import tracking
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 from pymsocl.reading import FileError
-from pymsocl.settings import COLOR_SPACES, Settings, resolve_settings
+from pymsocl.settings import COLOR_SPACES, resolve_settings
 from pymsocl.writing import TIFF, check_targets
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
@@ -64,7 +65,8 @@ def segment_scene(
         named_device(device)
     with opened(name := gdal_name(name)) as dataset:
         source = describe_source(name, dataset, bands)
-        _check_outputs(dataset.files, outputs)
+        _check_outputs(files := files_of(dataset), outputs)
+        stamps = _stamps(files)
         forms = _forms(dataset, source, outputs)
     tiles = _plan_tiles(source, whole_number("tile_size", tile_size, 1), options)
 
@@ -75,21 +77,19 @@ def segment_scene(
     ):
         source, settings, pixels = survey_scene(source, options, scheduler)
         # Not the source's name, nor the device: neither changes a label.
-        decisive = (
-            pymsocl.__version__,
-            asdict(source) | {"name": ""},
-            pixels,
-            asdict(settings),
-            tiles,
-        )
+        decisive = pymsocl.__version__, replace(source, name=""), pixels, asdict(settings), tiles
         with working_in(folder, hashlib.sha256(repr(decisive).encode()).hexdigest()) as workspace:
             colours, layout = plan(source.shape, source.bands, settings)
             run = Run(Scene(source, settings, colours, layout, device, workspace), tiles, scheduler)
             resumed = _find_regions(run)
             count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
-            publish(_write_outputs(run, count, outputs, forms))
+            finished = _write_outputs(run, count, outputs, forms)
+            if _stamps(files) != stamps:
+                workspace.forget()
+                raise FileError(f"{name} changed during the run; start again once it is complete")
+            publish(finished)
         timings = tracker.read()
-    _warn_of_sidecars(outputs)
+    _warn_of_sidecars(finished)
     return RasterSegmentation(source.shape[1:], count, len(tiles), resumed, settings, timings)
 
 
@@ -107,7 +107,8 @@ def _find_regions(run: Run) -> int:
     tracker.skip("clusters")
     tracker.skip("merging")
     run.on_tiles("pieces", pieces.split_tile, unsplit)
-    scene.workspace.forget("clusters", "merged")
+    scene.workspace.forget("clusters")
+    scene.workspace.forget("merged")
     if run.lacking("numbers"):
         pieces.number_across_tiles(scene, tiles)
     tracker.report("regions", 1, 1)
@@ -117,7 +118,7 @@ def _find_regions(run: Run) -> int:
 def _write_outputs(
     run: Run, count: int, outputs: dict[str, Path], forms: dict[str, Any]
 ) -> dict[Path, Path]:
-    """Each target, with its file in the work folder. The labels come last."""
+    """Returns each target, with its file in the work folder. The labels come last."""
     scene, tiles, (_, _, tracker) = run
     paths = {kind: scene.workspace.path(kind + SUFFIXES[kind][0]) for kind in outputs}
     run.on_tiles("labels", geotiff.compress_labels, run.lacking("labels"))
@@ -139,7 +140,14 @@ def _write_outputs(
         run.on_tiles("outlines", partial(polygons.outline_tile, place), tiles)
         with writing(outputs["polygons"]):
             polygons.write_polygons(paths["polygons"], scene, place, tiles, table, tracker)
-    return {target: paths[kind] for kind, target in outputs.items()}
+    finished = {}
+    for kind, target in outputs.items():
+        if SUFFIXES[kind] == TIFF and forms[kind].sidecar:
+            finished[Path(f"{target}.aux.xml")] = path = paths[kind].with_suffix(".xml")
+            with writing(target):
+                path.write_text(forms[kind].sidecar, "utf-8")
+        finished[target] = paths[kind]
+    return finished
 
 
 def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, Any]:
@@ -150,6 +158,13 @@ def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, 
     if "polygons" in outputs:
         forms["polygons"] = polygons.Place.of(dataset)
     return forms
+
+
+def _stamps(files: list[str]) -> list[tuple[int, int]]:
+    """Sizes and times, but not of the statistics and overviews that a viewer may add."""
+    own = (name for name in files if not name.endswith((".aux.xml", ".ovr")))
+    found = (os.stat(name) for name in own if os.path.exists(name))
+    return [(status.st_size, status.st_mtime_ns) for status in found]
 
 
 def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
@@ -163,21 +178,21 @@ def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
 
 def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile]:
     """Before any pixel is read, so that a bad option is refused at once."""
-    known = dict(options)
-    if isinstance(colour := known.get("range_bandwidth"), float) and colour > 0:
+    known = {name: value for name, value in options.items() if value is not None}
+    if isinstance(colour := known.get("range_bandwidth"), numbers.Real) and float(colour) > 0:
         del known["range_bandwidth"]  # whether it is too fine depends on the values
-    settings: Settings = resolve_settings(source.shape[1:], **known)
+    settings = resolve_settings(source.shape[1:], **known)
     if settings.procedure.global_rules:
         raise ValueError(
             f"preset={settings.preset!r} decides over the whole image, so it cannot work in tiles;"
             " use 'quality' or 'speed'"
         )
-    layout = plan(source.shape, 1, settings)[1]
+    _, layout = plan(source.shape, 1, replace(settings, value_range=(0, 1)))  # for its geometry
     part_around = partial(clusters.part_around, layout=layout, settings=settings)
     tiles = cut_into_tiles(source.shape, size, part_around)
     for tile in tiles:
         try:
-            check_size(*(side.stop - side.start for side in part_around(tile.box)[1:]))
+            check_size(tuple(side.stop - side.start for side in part_around(tile.box)[1:]))
         except ValueError as error:
             raise ValueError(
                 f"a tile with its halo is too large, as {error}; use a smaller tile_size or"
@@ -186,9 +201,9 @@ def _plan_tiles(source: Source, size: int, options: dict[str, Any]) -> list[Tile
     return tiles
 
 
-def _warn_of_sidecars(outputs: dict[str, Path]) -> None:
-    for path in outputs.values():
+def _warn_of_sidecars(written: Collection[Path]) -> None:
+    for path in written:
         for sidecar in (Path(f"{path}{suffix}") for suffix in SIDECARS):
-            if sidecar.exists():
+            if sidecar.exists() and sidecar not in written:
                 message = f"{sidecar} describes an earlier {path.name}, and GDAL will still use it"
                 warnings.warn(message, stacklevel=4)
