@@ -82,7 +82,9 @@ def achievable_iou(labels: np.ndarray, inside: np.ndarray) -> float:
 
 def score(clip: Clip, segment: Segmenter) -> Scores:
     results = tuned(
-        lambda hr: list(segment(clip.frames, range_bandwidth=hr, value_range=(0, 255), min_size=MIN_SIZE)),
+        lambda hr: list(
+            segment(clip.frames, range_bandwidth=hr, value_range=(0, 255), min_size=MIN_SIZE)
+        ),
         lambda results: np.mean([result.n_regions for result in results]),
         REGIONS,
     )
