@@ -4,6 +4,7 @@ A frame's regions depend on its clusters and on the frame before. So it does not
 one window ends and the next begins.
 """
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,12 +20,15 @@ from pymsocl.grid import TILE, Grid
 from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
 from pymsocl.regions import Regions, connected_regions, renumber
 
+NOISE_SAMPLES = 1000
+USUAL_CHANGES = 12
+"""A pixel's squared change may be so many times the frame's median."""
+NOISE_SHARE = 0.5
+"""Noise leaves the squared change of a block's mean under this share of its changes' variance."""
+
 # In range bandwidths.
 JUMP, SLIGHT, DRIFT = 3.0, 0.25, 0.7
-NOISE_SHARE = 0.5
-"""A pixel is still while it is within JUMP of the colour with which it last chose its region, and
-the mean of its block within SLIGHT; or within DRIFT, if the square of that change is under
-NOISE_SHARE of the variance of the block's changes, as it is for noise."""
+"""The most change of a still pixel; and of its block's mean, without noise and with."""
 SAME_REGION = 2.0
 """A region whose colour differs more from the one in its place is another."""
 SAME_PART = 0.5
@@ -99,10 +103,8 @@ class Tracker:
         region with the best claim to it, by shared pixels and nearness of colour."""
         modes, range2, clusters = window.modes, window.grid.range2, window.clusters[frame]
         offset, places = len(modes) - 1, np.empty_like(last.regions)
-        squares = {"jump2": JUMP**2, "slight2": SLIGHT**2, "drift2": DRIFT**2}
-        limits = {name: each * range2 for name, each in squares.items()}
-        limits["noise_share"] = NOISE_SHARE
         changes = window.features[frame], self._reference
+        limits = _stillness(*changes, range2)
         hold_still_pixels(
             *changes, clusters, last.regions, offset, limits, rows, places, self._threads
         )
@@ -136,6 +138,22 @@ class Tracker:
             pieces.labels, numbers.astype(np.int32), pieces.labels.shape, self._threads
         )
         return Tracked(regions[0], present.astype(np.int32), _means(graph_totals))
+
+
+def _stillness(now: NDArray[np.int16], then: NDArray[np.int16], range2: float) -> dict[str, float]:
+    """A pixel is still while its own change, since it last chose its region, is usual for the
+    frame; and that of its block's mean is slight, or small and such as noise would make."""
+    step = 1 + math.isqrt(now[:, 0].size // NOISE_SAMPLES)
+    few, before = (each[::step, :, ::step].swapaxes(1, 2) for each in (now, then))
+    present = (few[..., 0] >= 0) & (before[..., 0] >= 0)
+    changes2 = _distances2(few[present], before[present])
+    usual2 = USUAL_CHANGES * float(np.median(changes2)) if len(changes2) else 0
+    return {
+        "jump2": min(max(usual2, range2), JUMP**2 * range2),
+        "slight2": SLIGHT**2 * range2,
+        "drift2": DRIFT**2 * range2,
+        "noise_share": NOISE_SHARE,
+    }
 
 
 def _forebears(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints:

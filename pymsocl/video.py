@@ -77,6 +77,7 @@ def _results(
     frames: Iterator[Volume] = _alike(images, options, first, form)
     opening = [first, *islice(frames, length - 1)]
     job = _open(_stack(opening), form, options)
+    job.volume = first._replace(bands=job.volume.bands)  # frees the window
     frames = chain(iter(opening), frames)
     del first, image, opening
 

@@ -129,7 +129,7 @@ def test_anisotropic_labels_are_those_of_this_release_on_every_machine():
     for sampling in ("adaptive", "dense"):
         labels = pymsocl.segment(image, kernel="anisotropic", sampling=sampling).labels
         digest.update(labels.astype("<i4"))
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "c1f97be789727494"
 
 
 def test_a_photo_has_the_same_labels_on_opencl(data, opencl):

@@ -42,6 +42,13 @@ def test_a_moving_square_keeps_its_label_through_the_windows(options):
     assert np.array_equal(labels, np.where(SQUARE, 2, ground))
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+def test_the_border_of_a_faint_slow_object_does_not_lag(noise):
+    y, x = np.indices((60, 90))
+    disc = np.array([np.hypot(y - 30, x - 25 - t / 2) < 15 for t in range(30)])
+    assert np.array_equal(labels_of(noisy(100 + 40 * disc, noise), min_size=9), 1 + disc)
+
+
 def test_a_ground_that_is_parted_keeps_its_label():
     frames = np.full((30, 40, 60), 50, np.uint8)
     for t, frame in enumerate(frames):
@@ -118,7 +125,7 @@ def test_video_labels_are_those_of_this_release_on_every_machine():
     frames = [image[t : t + 100, 3 * t : 3 * t + 160] for t in range(20)]
     for kernel in ("gaussian", "anisotropic"):
         digest.update(labels_of(frames, kernel=kernel, spatial_bandwidth=7).astype("<i4"))
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "d35737c2c25ca529"
 
 
 def test_a_frames_result_works_with_gaps_in_its_labels():
