@@ -56,7 +56,7 @@ def test_opencl(opencl, tmp_path):
         ((700, 1), {}),
         ((257, 513), {"min_size": 0}),
         ((600, 700), {"spatial_bandwidth": 2, "min_size": 200, "seed": 3}),
-        ((70, 2000), {"preset": "speed", "kernels_per_round": 50}),
+        ((70, 2000), {"preset": "speed", "kernels_per_round": 150, "threads": 1}),
         ((3100, 70), {"spatial_bandwidth": 13, "range_bandwidth": 4, "color_space": "lab"}),
         ((300, 600), {"spatial_bandwidth": "10%", "value_range": (20, 200)}),
         ((300, 600), {"sampling": "dense", "spatial_bandwidth": 2}),
