@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymsocl.backend import Backend, Buffer, Ints, Loop, pack
-from pymsocl.grid import AXES, SUBSTEPS, TILE, PerAxis
+from pymsocl.grid import AXES, SUBSTEPS, TILE, Grid, PerAxis
 from pymsocl.layout import Layout
 from pymsocl.procedure import TUNED, Procedure
 from pymsocl.seeking import Kernels
@@ -24,14 +24,29 @@ class Modes:
     def __init__(self, bands: int) -> None:
         self._positions: list[Ints] = [np.empty((0, AXES), np.int32)]
         self._colours: list[Ints] = [np.empty((0, bands), np.int32)]
+        self._table: tuple[Ints, Ints] | None = None
         self.count = 0
 
     def add(self, positions: Ints, colours: Ints) -> int:
         """Positions are pixel indices. Returns the first new label."""
         self._positions.append(positions)
         self._colours.append(colours.copy())
+        self._table = None
         self.count += len(positions)
         return self.count - len(positions) + 1
+
+    def table(self, grid: Grid) -> tuple[Ints, Ints]:
+        """As cl/closest.h takes it, and each mode's cell; kept until more are added."""
+        if self._table is None:
+            count, positions = self.count, self.positions
+            homes = grid.cells_of(np.maximum(positions, 0))  # a video's may lie before its window
+            order = np.argsort(homes, kind="stable")
+            table = np.zeros((AXES + grid.bands + 1, count + TILE), np.int32)
+            table[:AXES, :count] = positions.take(order, axis=0).T
+            table[AXES:-1, :count] = self.colours.take(order, axis=0).T
+            table[-1, :count] = order + 1
+            self._table = table, homes
+        return self._table
 
     def moved_back(self, frames: int, reach: int) -> "Modes":
         """As from a later frame, without those more than `reach` frames before it."""
@@ -109,13 +124,8 @@ def assign_closest(
 
     Returns how many stay open in each.
     """
-    grid, count, positions = pixels.grid, modes.count, modes.positions
-    homes = grid.cells_of(np.maximum(positions, 0))  # a video's may lie before its window
-    order = np.argsort(homes, kind="stable")
-    table = np.zeros((AXES + grid.bands + 1, count + TILE), np.int32)
-    table[:AXES, :count] = positions.take(order, axis=0).T
-    table[AXES:-1, :count] = modes.colours.take(order, axis=0).T
-    table[-1, :count] = order + 1
+    grid = pixels.grid
+    table, homes = modes.table(grid)
     costs = (procedure.distance_cost * grid.range2, min(contest.fit**2 * grid.range2, NO_LIMIT))
     rule = pack(
         (*grid.lengths(contest.reach), table.shape[1], contest.reopen),

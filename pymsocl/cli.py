@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NoReturn
 
 import pymsocl
-from pymsocl import batch, hardware, trial, video_command, writing
+from pymsocl import batch, hardware, raster_command, trial, video_command, writing
 from pymsocl.cli_options import FOR_REGIONS_ONLY, add_options, given_options
 from pymsocl.console import FAILED, INTERRUPTED, USAGE, complain, describe
 from pymsocl.figures import figure_size, new_figure
-from pymsocl.raster import command as raster_command
 
 
 class Parser(argparse.ArgumentParser):
@@ -86,9 +85,10 @@ def make_parser() -> Parser:
         command.add_argument(
             "--device", default="auto", metavar="NAME", help="auto, cpu, gpu, opencl or opencl:N"
         )
-    for command in (segment, raster, compare, example):
+    for command in (segment, compare, example):
         add_options(command)
-    add_options(video, without=["n_regions"])
+    for command in (video, raster):
+        add_options(command, without=["n_regions"])
     for command in (smooth, kernels):
         add_options(command, without=FOR_REGIONS_ONLY)
     return parser

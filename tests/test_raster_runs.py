@@ -292,4 +292,4 @@ def test_the_extra_is_needed_only_for_rasters():
         "import sys; sys.modules.update(rasterio=None, dask=None, pyogrio=None, locket=None)\n"
         "from pymsocl.cli import main; sys.exit(main(['raster', 'scene.tif', '-o', 'a.tif']))"
     )
-    assert outcome.stderr == 'pymsocl: rasters need rasterio: pip install "pymsocl[raster]"\n'
+    assert outcome.stderr == 'pymsocl: rasters need rasterio: install pymsocl\'s "raster" extra\n'

@@ -61,7 +61,7 @@ def segment_raster(
     refuse_unknown(options, Options)
     for package in ("rasterio", "dask", "locket", *["pyogrio"] * (polygons is not None)):
         if importlib.util.find_spec(package) is None:
-            raise ImportError(f'rasters need {package}: pip install "pymsocl[raster]"')
+            raise ImportError(f'rasters need {package}: install pymsocl\'s "raster" extra')
     from pymsocl.raster.pipeline import segment_scene
 
     if options.get("spatial_bandwidth") is None:
