@@ -3,7 +3,7 @@
 cdef extern from * nogil:
     """
     #if defined(__x86_64__)
-    #define has_avx2() __builtin_cpu_supports("avx2")
+    #define has_avx2() (__builtin_cpu_supports("avx2") != 0) /* GCC returns the feature's bit */
     #define has_avx512() (__builtin_cpu_supports("avx512bw") && \\
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
     #else
