@@ -1,6 +1,7 @@
 """Builds the Cython extensions; the rest of the packaging is in pyproject.toml."""
 
 import os
+import shutil
 import sysconfig
 import tempfile
 from glob import glob
@@ -9,7 +10,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import CompileError, LinkError, PlatformError
 
 # Contraction would let the instruction set decide a label.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
@@ -27,24 +28,51 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2")):
         MODULES[name] = [flag for feature in features for flag in (*only_x86, f"-m{feature}")]
 
 
+MINGW_COMPILE = [
+    # GCC spills AVX vectors to a stack that Windows does not align for them (GCC bug 54412).
+    "-Wa,-muse-unaligned-vector-move",
+    # Python 3.11's headers define it only for MSVC.
+    "-DMS_WIN64=",
+]
+# Python does not look on PATH for MinGW's DLLs, so the modules must need none.
+MINGW_LINK = ["-static"]
+# To compile and to link. Apple's Clang takes only the second, with a libomp from elsewhere.
+OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+
+
 class BuildWithOpenMP(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        if os.name == "nt" and not self.compiler:
+            if "CC" not in os.environ and not shutil.which("gcc"):
+                raise PlatformError("MSVC cannot build pymsocl; put MinGW-w64's gcc on PATH")
+            self.compiler = "mingw32"
+
     def build_extensions(self) -> None:
         self.parallel = os.cpu_count()
-        if self.has_openmp():
-            for extension in self.extensions:
-                extension.extra_compile_args.append("-fopenmp")
-                extension.extra_link_args.append("-fopenmp")
+        if self.compiler.compiler_type == "mingw32":
+            self.add_flags(MINGW_COMPILE, MINGW_LINK)
+        if openmp := next((flags for flags in OPENMP if self.has_openmp(*flags)), None):
+            self.add_flags(*openmp)
         else:
             self.warn("this compiler has no OpenMP, so the CPU backend will use one thread")
         super().build_extensions()
 
-    def has_openmp(self) -> bool:
+    def add_flags(self, to_compile: list[str], to_link: list[str]) -> None:
+        for extension in self.extensions:
+            extension.extra_compile_args += to_compile
+            extension.extra_link_args += to_link
+
+    def has_openmp(self, to_compile: list[str], to_link: list[str]) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
-            probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads(); }\n")
+            probe.write_text(
+                "#include <omp.h>\nint probe(void) { return _OPENMP + omp_get_max_threads(); }\n"
+            )
             try:
-                objects = self.compiler.compile([str(probe)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+                objects = self.compiler.compile([str(probe)], folder, extra_postargs=to_compile)
+                # As a library, for only then are LDFLAGS used.
+                self.compiler.link_shared_object(objects, "probe", folder, extra_postargs=to_link)
             except (CompileError, LinkError):
                 return False
         return True
