@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 import pymsocl
+from pymsocl._cpu.processor import instruction_sets
 from pymsocl.backend import Ints
 from pymsocl.seeking import STEPS, Kernels, seek_modes
 
@@ -27,6 +29,14 @@ __all__ = ["reference", "scenes"]
 Image = NDArray[np.uint8]
 Name = TypeVar("Name")
 Result = TypeVar("Result")
+DENSE = {
+    "spatial_bandwidth": 8,
+    "range_bandwidth": 16 / 3,
+    "color_space": "raw",
+    "max_iter": 5,
+    "sampling": "dense",
+}
+"""The nearest that `smooth` comes to cv2.pyrMeanShiftFiltering(image, 8, 16, maxLevel=0)."""
 SETTLE_SECONDS = 0.03
 """The last contender's idle threads spin for a while, and must not slow the next."""
 
@@ -82,23 +92,37 @@ def tuned(
 ) -> Result:
     """The result whose range bandwidth gives nearest the `wanted` regions."""
     low, bandwidth, high, results = 1.0, 8.0, 64.0, []
-    for _ in range(9):
+    for _ in range(12):
         results.append(segment(bandwidth))
         excess = regions(results[-1]) / wanted
         if abs(excess - 1) < 0.02:
             break
         low, high = (bandwidth, high) if excess > 1 else (low, bandwidth)
-        guess = bandwidth * excess**0.7
+        # In small steps down: far below, all pieces are specks, and the count falls again.
+        guess = bandwidth * max(excess**0.7, 0.75)
         bandwidth = guess if low < guess < high else (low * high) ** 0.5
     return min(results, key=lambda result: abs(regions(result) - wanted))
 
 
-def time_in_turns(jobs: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:
+def fast_slic(image: Image) -> object:
+    from fast_slic import Slic, avx2
+
+    return (avx2.SlicAvx2 if "avx2" in instruction_sets() else Slic)(2000).iterate(image)
+
+
+def memory_status(field: str) -> int:
+    """In bytes, on Linux."""
+    return 1024 * int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def time_in_turns(
+    jobs: Mapping[Name, Callable[[], object]], repeats: int, settle: float = SETTLE_SECONDS
+) -> dict[Name, float]:
     """Median seconds. The jobs take turns, so that a noisy spell slows them all."""
     seconds: dict[Name, list[float]] = {name: [] for name in jobs}
     for _ in range(repeats):
         for name, job in jobs.items():
-            sleep(SETTLE_SECONDS)
+            sleep(settle)
             started = perf_counter()
             job()
             seconds[name].append(perf_counter() - started)

@@ -5,11 +5,10 @@ from statistics import geometric_mean
 
 import cv2
 import numpy as np
-from common import Image, Targets, parse, photos, print_row, resized, time_in_turns
+from common import DENSE, Image, Targets, parse, photos, print_row, resized, time_in_turns
 
 import pymsocl
 
-DENSE = {"spatial_bandwidth": 8, "range_bandwidth": 16, "max_iter": 5, "sampling": "dense"}
 BAND_COUNTS = (3, 4, 8, 16, 64, 256)
 BANDS_PIXELS = 1e6
 CROP = np.s_[1000:1600, 1500:2100]

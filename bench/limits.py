@@ -1,7 +1,6 @@
 """Peak memory of default `segment`, its time on the worst inputs, and Ctrl-C. Needs Linux."""
 
 import contextlib
-import re
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from statistics import geometric_mean
 from time import perf_counter
 
 import numpy as np
-from common import Image, Targets, parse, photos, print_row, scenes, time_in_turns
+from common import Image, Targets, memory_status, parse, photos, print_row, scenes, time_in_turns
 
 import pymsocl
 
@@ -26,15 +25,10 @@ def peak_bytes_per_pixel(image: Image) -> float:
 
 
 def measure(path: str) -> None:
-    def status(field: str) -> int:
-        return 1024 * int(
-            re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-        )
-
     image = np.load(path)
-    before = status("VmRSS")
+    before = memory_status("VmRSS")
     labels = pymsocl.segment(image).labels
-    print((status("VmHWM") - before) / labels.size)
+    print((memory_status("VmHWM") - before) / labels.size)
 
 
 def seconds_to_stop(image: Image, device: pymsocl.Device, **options: str | int) -> float:

@@ -10,17 +10,11 @@ from statistics import geometric_mean
 from unittest import mock
 
 import cv2
-from common import Image, Targets, parse, print_row, time_in_turns
+from common import Image, Targets, fast_slic, parse, print_row, time_in_turns
 from skimage.segmentation import felzenszwalb
 
 import pymsocl
 from pymsocl._cpu.processor import instruction_sets
-
-if "avx2" in instruction_sets():
-    from fast_slic.avx2 import SlicAvx2 as Slic
-else:
-    from fast_slic import Slic
-
 
 MOST_PICTURES = 25
 Jobs = dict[str, Callable[[], object]]
@@ -35,7 +29,7 @@ def contenders(path: Path) -> Jobs:
     image = pymsocl.read_image(path)
     jobs = {
         "OpenCV": partial(cv2.pyrMeanShiftFiltering, image, 8, 16),
-        "fast-slic": lambda: Slic(num_components=2000).iterate(image),
+        "fast-slic": partial(fast_slic, image),
         "cpu 1 thread": partial(pymsocl.segment, image, device="cpu", threads=1),
         "cpu speed": partial(pymsocl.segment, image, device="cpu", preset="speed"),
     }

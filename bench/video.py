@@ -35,6 +35,11 @@ class Clip(NamedTuple):
     frames: list[Image]
     objects: list[np.ndarray] | None = None
 
+    def later(self, seed: int) -> "Clip":
+        """Each seed has its joins at other frames, so that hard frames do not pass for joins."""
+        rest = slice(seed * WINDOW // SEEDS, None)
+        return Clip(self.name, self.frames[rest], self.objects and self.objects[rest])
+
 
 class Scores(NamedTuple):
     """For each frame; flicker and renewal start with the second."""
@@ -80,13 +85,13 @@ def achievable_iou(labels: np.ndarray, inside: np.ndarray) -> float:
     return (chosen[labels] & inside).sum() / max((chosen[labels] | inside).sum(), 1)
 
 
-def score(clip: Clip, segment: Segmenter) -> Scores:
+def score(clip: Clip, segment: Segmenter, regions: float = REGIONS) -> Scores:
     results = tuned(
         lambda hr: list(
             segment(clip.frames, range_bandwidth=hr, value_range=(0, 255), min_size=MIN_SIZE)
         ),
         lambda results: np.mean([result.n_regions for result in results]),
-        REGIONS,
+        regions,
     )
     labels, means = [r.labels for r in results], [r.mean_image() for r in results]
     return Scores(
@@ -99,8 +104,11 @@ def score(clip: Clip, segment: Segmenter) -> Scores:
 
 
 def compare(clip: Clip, kernel: str, seed: int = 0) -> tuple[Scores, Scores]:
-    ours = score(clip, partial(pymsocl.segment_video, kernel=kernel, seed=seed))
-    single = score(clip, partial(frame_by_frame, seed=seed))
+    video = partial(pymsocl.segment_video, kernel=kernel, seed=seed)
+    ours = score(clip, video)
+    single = score(clip, partial(frame_by_frame, seed=seed), ours.regions.mean())
+    if single.regions.mean() < 0.95 * ours.regions.mean():  # no bandwidth gives it so many
+        ours = score(clip, video, single.regions.mean())
     print_row(clip.name[:14], (float(values.mean()) for values in (*ours, *single[:4])))
     return ours, single
 
@@ -132,7 +140,7 @@ def quality(clips: list[Clip], kernel: str, targets: Targets) -> None:
     pans, fades = zip(*map(pan_and_fade, clips), strict=True)
     for name, kind in {"DAVIS": clips, "pans": pans, "fades": fades}.items():
         seeds = range(SEEDS if name == "DAVIS" else 1)
-        pairs = [compare(clip, kernel, seed) for clip in kind for seed in seeds]
+        pairs = [compare(clip.later(seed), kernel, seed) for clip in kind for seed in seeds]
         ratios = [ours.error / single.error for ours, single in pairs]
         targets.at_most(f"colour error on {name}", by_clip(ratios, len(kind)).mean(), 1.15)
         targets.at_most("  the worst clip", by_clip(ratios, len(kind)).max(), 1.15)
