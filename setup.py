@@ -15,8 +15,8 @@ from setuptools.errors import CompileError, LinkError, PlatformError
 # Contraction would let the instruction set decide a label.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
 PORTABLE = (
-    "loops_baseline binning graph looks measuring outlining painting pieces processor strength"
-    " tracking"
+    "loops_baseline binning graph looks measuring neighbours outlining painting pieces"
+    " processor tracking"
 )
 MODULES = {name: [] for name in PORTABLE.split()}
 if sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2")):

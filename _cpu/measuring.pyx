@@ -64,18 +64,40 @@ cdef inline void add_run(
 
 
 cdef inline void add_spread(
+    const sample *run, int64_t length, int64_t channels, int64_t bands, const double *means,
+    double *spread,
+) noexcept nogil:
+    """Of up to FEW_BANDS of the channels, side by side so that no sum waits for the last."""
+    cdef int64_t i, band
+    cdef sample value
+    cdef double squares[FEW_BANDS]
+    cdef sample least[FEW_BANDS]
+    cdef sample most[FEW_BANDS]
+    for band in range(bands):
+        squares[band], least[band], most[band] = 0, run[band], run[band]
+    for i in range(length):
+        for band in range(bands):
+            value = run[i * channels + band]
+            squares[band] += (value - means[band]) * (value - means[band])
+            least[band], most[band] = min(least[band], value), max(most[band], value)
+    for band in range(bands):
+        spread[3 * band] += squares[band]
+        spread[3 * band + 1] = min(spread[3 * band + 1], <double>least[band])
+        spread[3 * band + 2] = max(spread[3 * band + 2], <double>most[band])
+
+
+cdef inline void add_spreads(
     const sample *run, int64_t length, int64_t channels, const double *means, double *spread,
 ) noexcept nogil:
-    cdef int64_t i, band
-    cdef double value, squares, least, most
-    for band in range(channels):
-        squares, least, most = 0, spread[3 * band + 1], spread[3 * band + 2]
-        for i in range(length):
-            value = run[i * channels + band]
-            squares += (value - means[band]) * (value - means[band])
-            least, most = min(least, value), max(most, value)
-        spread[3 * band] += squares
-        spread[3 * band + 1], spread[3 * band + 2] = least, most
+    cdef int64_t band = 0
+    while band + 4 <= channels:
+        add_spread(run + band, length, channels, 4, means + band, spread + 3 * band)
+        band += 4
+    if band + 3 == channels:
+        add_spread(run + band, length, channels, 3, means + band, spread + 3 * band)
+    else:
+        for band in range(band, channels):
+            add_spread(run + band, length, channels, 1, means + band, spread + 3 * band)
 
 
 cdef void add_row(
@@ -86,7 +108,7 @@ cdef void add_row(
     for run in range(find_run_ends(labels, width, ends)):
         label, length = labels[start], ends[run] - start
         if label and means:
-            add_spread(
+            add_spreads(
                 samples, length, channels, means + label * channels, table + label * 3 * channels)
         elif label and channels == 3:
             add_run(samples, length, 3, table + label * 4)

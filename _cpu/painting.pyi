@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,5 +14,12 @@ def paint(
     colours: NDArray[np.uint8],
     source: NDArray[np.uint8],
     target: NDArray[np.uint8],
+    threads: int,
+) -> None: ...
+def stretch(
+    samples: NDArray[Any],
+    lows: NDArray[np.float64],
+    scales: NDArray[np.float64],
+    picture: NDArray[np.uint8],
     threads: int,
 ) -> None: ...

@@ -1,7 +1,12 @@
-"""Passes between label images and tables with a row per label."""
+"""Passes that make a picture or labels, pixel by pixel."""
 
 from cython.parallel cimport prange
 from libc.string cimport memcpy
+
+include "samples.pxi"
+
+cdef extern from *:
+    const double ROUNDING "0x1p52"  # a double so large has no fraction
 
 
 cdef inline void look_up(const int *keys, const int *table, int *out, int count) noexcept nogil:
@@ -81,3 +86,45 @@ def paint(
             paint_row(&labels[row, 0], table, old, new, width, 12, size)
         else:
             paint_row(&labels[row, 0], table, old, new, width, painted, size)
+
+
+cdef inline unsigned char as_byte(double level) noexcept nogil:
+    """Rounded to even, and 0 for NaN."""
+    level = level if level > 0 else 0
+    return <unsigned char><int>((level if level < 255 else 255) + ROUNDING - ROUNDING)
+
+
+cdef inline void stretch_row(
+    const sample *samples, Py_ssize_t width, Py_ssize_t channels, int bands, const double *lows,
+    const double *scales, unsigned char *pixels,
+) noexcept nogil:
+    cdef Py_ssize_t x, band
+    cdef double levels[3]
+    cdef double low[3]
+    cdef double scale[3]
+    for band in range(bands):  # in copies, which the pixels cannot overwrite
+        low[band], scale[band] = lows[band], scales[band]
+    for x in range(width):
+        for band in range(bands):
+            levels[band] = (samples[x * channels + band] - low[band]) * scale[band]
+        if bands < 3:
+            levels[0] = levels[1] = levels[2] = (levels[0] + levels[bands - 1]) * 0.5
+        for band in range(3):
+            pixels[3 * x + band] = as_byte(levels[band])
+
+
+def stretch(
+    const sample[:, :, ::1] samples, const double[::1] lows, const double[::1] scales,
+    unsigned char[:, :, ::1] picture, int threads,
+):
+    """Set `picture` to the RGB levels of three bands, or the mean of fewer."""
+    cdef Py_ssize_t row, width = samples.shape[1], channels = samples.shape[2]
+    cdef const double *low = &lows[0]
+    cdef const double *scale = &scales[0]
+    for row in prange(samples.shape[0], nogil=True, num_threads=threads, schedule="static"):
+        if lows.shape[0] == 3:
+            stretch_row(&samples[row, 0, 0], width, channels, 3, low, scale, &picture[row, 0, 0])
+        elif lows.shape[0] == 2:
+            stretch_row(&samples[row, 0, 0], width, channels, 2, low, scale, &picture[row, 0, 0])
+        else:
+            stretch_row(&samples[row, 0, 0], width, channels, 1, low, scale, &picture[row, 0, 0])

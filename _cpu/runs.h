@@ -23,3 +23,13 @@ INLINE void fill_run(int *labels, const int *end, const int label) {
         labels += FILL;
     } while (labels < end);
 }
+
+/* A bit for each of SCAN bytes, which are 0 or 1. */
+INLINE u64 marks_among(const unsigned char *marks) {
+    u64 bits = 0, eight;
+    for (int x = 0; x < SCAN; x += 8) {
+        memcpy(&eight, marks + x, 8);
+        bits |= eight * 0x0102040810204080 >> 56 << x;
+    }
+    return bits;
+}

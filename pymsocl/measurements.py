@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl._cpu import measuring
+from pymsocl._cpu import measuring, neighbours
 from pymsocl.backend import Ints
 from pymsocl.grid import AXES
 from pymsocl.images import Volume
@@ -55,15 +55,7 @@ def intensity_columns(labels: Ints, volume: Volume, count: int, threads: int) ->
 
 
 def adjacent_pairs(labels: Ints) -> Ints:
-    keys = []
-    for axis in range(labels.ndim):
-        before = (slice(None),) * axis
-        first, second = labels[*before, :-1], labels[*before, 1:]
-        differs = first != second
-        first, second = first[differs], second[differs]
-        found = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
-        keys.append(found[found >> 32 > 0])
-    ordered = np.sort(np.concatenate(keys))
+    ordered = np.sort(neighbours.touching_pairs(labels))
     distinct = ordered[np.diff(ordered, prepend=0) > 0]
     return np.column_stack([distinct >> 32, distinct]).astype(np.int32)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pymsocl._cpu import painting
 from pymsocl.backend import Ints
 from pymsocl.colour import ColourMap
-from pymsocl.images import Volume
+from pymsocl.images import Volume, snapshot
 
 VALUES_AT_ONCE = 2**18
 """So that NumPy's passes stay in cache."""
@@ -68,21 +68,17 @@ def colours_of_features(
     return picture
 
 
-def for_display(volume: Volume, value_range: Any) -> NDArray[np.uint8]:
+def for_display(volume: Volume, value_range: Any, threads: int = 1) -> NDArray[np.uint8]:
     """As (z, y, x) of 8-bit RGB: the first three bands, or the mean of fewer. Black where left
     out."""
     bands, layers = min(volume.bands, 3), volume.samples.reshape(-1, *volume.samples.shape[2:])
-    lows, highs = np.broadcast_to(value_range, (volume.bands, 2))[:bands].T
-    picture = np.empty((*layers.shape[:2], 3), np.uint8)
-    if bands != 2 and layers.dtype == np.uint8 and not lows.any() and (highs == 255).all():
-        picture[:] = layers[..., :bands]
+    lows, highs = np.broadcast_to(value_range, (volume.bands, 2))[:bands].T.astype(float, "C")
+    nominal = layers.dtype == np.uint8 and not lows.any() and (highs == 255).all()
+    if nominal and bands == layers.shape[2] == 3:
+        picture = snapshot(layers, threads)
     else:
-        step = max(VALUES_AT_ONCE // layers.shape[1], 1)
-        for rows in (slice(first, first + step) for first in range(0, len(layers), step)):
-            with np.errstate(all="ignore"):  # what is left out may hold anything
-                levels = (layers[rows, :, :bands] - lows) * (255 / (highs - lows))
-                levels = levels.mean(axis=-1, keepdims=True) if bands == 2 else levels
-            picture[rows] = in_type(np.nan_to_num(levels, copy=False), picture.dtype)
+        picture = np.empty((*layers.shape[:2], 3), np.uint8)
+        painting.stretch(layers, lows, 255 / (highs - lows), picture, threads)
     if volume.mask is not None or layers.dtype.kind == "f":
-        picture[~volume.counted().reshape(layers.shape[:2])] = 0
+        picture.view("V3").ravel()[~volume.counted()] = bytes(3)
     return picture.reshape(*volume.shape, 3)

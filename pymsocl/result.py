@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl import measurements, pictures
-from pymsocl._cpu import tracking
+from pymsocl._cpu import neighbours, tracking
 from pymsocl.checks import whole_number
 from pymsocl.colour import LUMA
 from pymsocl.device import Device
@@ -48,26 +48,24 @@ class Segmentation:
 
         Masked pixels and an alpha band keep their values.
         """
-        return self._form.restore(self._means().samples)
+        labels = self._checked_labels()
+        painted = pictures.paint(labels, self._palette(labels), self._volume, self._threads)
+        return self._form.restore(painted)
 
     def boundaries(self) -> NDArray[np.bool_]:
         """True at each pixel of a region that has a 4-neighbour, or in a volume a 6-neighbour, in
         another region."""
-        return _boundaries(self.labels)
+        return neighbours.boundaries(self._in_slices(), self._threads).reshape(self.labels.shape)
 
     def soft_boundaries(self) -> NDArray[np.float32]:
         """Varga and Karacs's boundary map, from 0 to 1: by how much the brightest 4-neighbour of
         each pixel outshines it in the mean image."""
-        shown = self._form.without_depth(
-            pictures.for_display(self._means(), self.settings.value_range)
-        )
-        luma = (shown @ LUMA / 255).astype(np.float32)
-        dilated = luma.copy()
-        for axis in range(luma.ndim):
-            lines, widened = luma.swapaxes(0, axis), dilated.swapaxes(0, axis)
-            np.maximum(widened[1:], lines[:-1], out=widened[1:])
-            np.maximum(widened[:-1], lines[1:], out=widened[:-1])
-        return np.where(self.labels > 0, dilated - luma, 0)
+        labels = self._checked_labels()
+        palette = Volume.of(self._palette(labels)[None, None])
+        luma = pictures.for_display(palette, self.settings.value_range)[0, 0] @ LUMA / 255
+        luma[0] = 0
+        rises = neighbours.greatest_rises(labels, luma.astype(np.float32), self._threads)
+        return rises.reshape(self.labels.shape)
 
     @cached_property
     def regions(self) -> Table:
@@ -86,11 +84,13 @@ class Segmentation:
                 f"the image has shape {np.shape(image)}; it must have the labels' height and width,"
                 f" {self.labels.shape}"
             )
+        if volume.mask is None and volume.samples.dtype.kind != "f":
+            return self._table(volume, form)
         return self._table(volume, form, volume.counted().reshape(volume.shape))
 
     def adjacency(self) -> NDArray[np.int32]:
         """The pairs of regions that share a border, as sorted rows of (lower, higher) label."""
-        return np.asarray(measurements.adjacent_pairs(self.labels), np.int32)
+        return np.asarray(measurements.adjacent_pairs(self._in_slices()), np.int32)
 
     def overlay(self, *, color: tuple[int, int, int] = YELLOW) -> NDArray[np.uint8]:
         """The image as 8-bit RGB, with the boundaries in `color`.
@@ -126,16 +126,23 @@ class Segmentation:
         rgb = np.asarray(color)
         if rgb.shape != (3,) or rgb.dtype.kind not in "iu" or rgb.min() < 0 or rgb.max() > 255:
             raise ValueError(f"color={color!r} must be three integers from 0 to 255")
-        labels = self.labels.reshape(self._volume.shape)[slices, ::step, ::step]
-        samples = np.ascontiguousarray(self._volume.samples[slices, ::step, ::step])
-        volume = Volume(samples, self._volume.bands, None if labels.all() else labels > 0)
-        picture = pictures.for_display(volume, self.settings.value_range)
-        picture[_boundaries(labels, first_axis=1)] = rgb
+        labels, samples = (
+            np.ascontiguousarray(each[slices, ::step, ::step])
+            for each in (self._in_slices(), self._volume.samples)
+        )
+        volume, threads = Volume(samples, self._volume.bands), self._threads
+        picture = pictures.for_display(volume, self.settings.value_range, threads)
+        rows = picture.reshape(-1, 3 * labels.shape[2])
+        neighbours.draw_boundaries(labels, rgb.astype(np.uint8), rows, threads)
         return picture
+
+    def _in_slices(self) -> NDArray[np.int32]:
+        """The labels as (z, y, x)."""
+        return np.ascontiguousarray(self.labels.reshape(self._volume.shape), np.int32)
 
     def _checked_labels(self) -> NDArray[np.int32]:
         """As (z, y, x), from 0 to `n_regions`."""
-        labels = self.labels.reshape(self._volume.shape)
+        labels = self._in_slices()
         # The compiled loops trust their indices, and `labels` is the user's to edit.
         if self._names is not None:
             numbers = np.empty_like(labels)
@@ -146,13 +153,13 @@ class Segmentation:
             raise ValueError(f"labels were changed to values outside 0 to {self.n_regions}")
         return labels
 
-    def _means(self) -> Volume:
-        labels, volume = self._checked_labels(), self._volume
+    def _palette(self, labels: NDArray[np.int32]) -> NDArray[Any]:
+        """Each label's mean colour, in the samples' type."""
+        volume = self._volume
         means = measurements.sizes_and_means(labels, volume, self.n_regions, self._threads)[1]
         if volume.samples.dtype.kind != "f":
             means = np.floor(means + 0.5)
-        palette = pictures.in_type(means[:, : volume.bands], volume.samples.dtype)
-        return volume._replace(samples=pictures.paint(labels, palette, volume, self._threads))
+        return pictures.in_type(means[:, : volume.bands], volume.samples.dtype)
 
     def _table(self, volume: Volume, form: Form, counted: NDArray[np.bool_] | None = None) -> Table:
         count, threads, labels = self.n_regions, self._threads, self._checked_labels()
@@ -164,15 +171,3 @@ class Segmentation:
         if self._names is not None:
             table["label"] = self._names[1:].astype(table["label"].dtype)
         return table
-
-
-def _boundaries(labels: NDArray[np.int32], first_axis: int = 0) -> NDArray[np.bool_]:
-    edges, masked = np.zeros(labels.shape, bool), not labels.all()
-    for axis in range(first_axis, labels.ndim):
-        lines, marks = labels.swapaxes(0, axis), edges.swapaxes(0, axis)
-        differs = lines[1:] != lines[:-1]
-        if masked:
-            differs &= (lines[1:] != 0) & (lines[:-1] != 0)
-        marks[1:] |= differs
-        marks[:-1] |= differs
-    return edges

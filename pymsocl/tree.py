@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu.graph import RegionGraph
-from pymsocl._cpu.strength import border_levels
+from pymsocl._cpu.neighbours import border_levels
 from pymsocl.backend import Floats, Ints
 from pymsocl.checks import whole_number
 from pymsocl.device import Device

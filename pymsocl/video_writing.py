@@ -29,11 +29,12 @@ def movie_writer(
         codec, options = ("gif", {}) if is_gif else ("libx264", H264)
         track = container.add_stream(codec, video.rate, options)
         context = track.codec_context
-        track.height, track.width = shape[:2]
+        context.height, context.width = shape[:2]
         track.time_base = context.time_base = TICK
         context.sample_aspect_ratio = video.pixel_aspect
         # Halved chroma, which every player takes, needs even sides.
-        track.pix_fmt = "pal8" if is_gif else "yuv444p" if (shape[0] | shape[1]) & 1 else "yuv420p"
+        odd = (shape[0] | shape[1]) & 1
+        context.pix_fmt = "pal8" if is_gif else "yuv444p" if odd else "yuv420p"
         if not is_gif:  # what FFmpeg converts to, and a player would not guess for a large frame
             context.colorspace, context.color_range = BT601, STUDIO_RANGE
         durations: dict[int, int] = {}

@@ -23,18 +23,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TIFF = (".tif", ".tiff")
+JPEG = (".jpg", ".jpeg")
 LABEL_FORMATS = (*TIFF, ".png")
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
 PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
-    ".jpg": {"quality": 95},
-    ".jpeg": {"quality": 95},
     ".webp": {"lossless": True, "method": 0, "exact": True},
     ".avif": {"quality": 90, "speed": 10},
     ".bmp": {},
     ".gif": {},
 }
-PICTURE_FORMATS = (".png", *PILLOW_OPTIONS, *TIFF)
-WITHOUT_ALPHA = (".jpg", ".jpeg", ".bmp")
+PICTURE_FORMATS = (".png", *JPEG, *PILLOW_OPTIONS, *TIFF)
+WITHOUT_ALPHA = (*JPEG, ".bmp")
 GDAL_NODATA_TAG = 42113
 MAX_CLASSIC_TIFF_BYTES = 2**31
 
@@ -78,7 +77,6 @@ def encode_picture(
     TIFF holds a volume, which has 3 `axes`.
     """
     import imagecodecs
-    import imageio.v3 as iio
 
     suffix, bands = suffix.lower(), image.shape[-1] if image.ndim > axes else 1
     deep_enough = image.dtype == np.uint8 or (image.dtype == np.uint16 and suffix in LABEL_FORMATS)
@@ -94,8 +92,12 @@ def encode_picture(
         return _encode_tiff(image, axes, nodata, has_alpha, georeferencing)
     if suffix == ".png":
         return bytes(imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
+    if suffix in JPEG:
+        return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(image), level=95))
     if image.shape[2:] == (2,):  # these formats have alpha only with colour
         image = image[..., [0, 0, 0, 1]]
+    import imageio.v3 as iio
+
     options = PILLOW_OPTIONS[suffix]
     return bytes(iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options))
 
@@ -103,9 +105,8 @@ def encode_picture(
 def to_look_at(
     image: NDArray[Any], hidden: NDArray[np.bool_] | None, value_range: Any
 ) -> NDArray[np.uint8]:
-    volume = take_image(image, None if hidden is None else ~hidden, 2 if image.ndim > 2 else None)[
-        0
-    ]
+    mask = None if hidden is None else ~hidden
+    volume, _ = take_image(image, mask, 2 if image.ndim > 2 else None)
     shown = for_display(volume, value_range or find_value_range(volume, sample_values(volume)))
     return np.asarray(shown[0])
 

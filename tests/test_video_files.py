@@ -31,7 +31,8 @@ def save(name, frames=VIDEO, times=None, rotation=0, **container):
     """Without loss."""
     with av.open(name, "w", options=container) as file:
         track = file.add_stream("libx264rgb", NTSC, {"crf": "0"})
-        track.height, track.width, track.pix_fmt = *frames[0].shape[:2], "rgb24"
+        context = track.codec_context
+        context.height, context.width, context.pix_fmt = *frames[0].shape[:2], "rgb24"
         track.set_display_rotation(rotation)
         for time, image in zip(times or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image))
