@@ -20,6 +20,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_IF_BUILT_FOR_BANDS
 #define MAX_BANDS 256
 #define TEAM_X 1
 #define TEAM_Y 1
@@ -82,6 +83,7 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin(a, b) ((vint)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
 #define vmax(a, b) ((vint)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define vmin_float _mm512_min_ps
+#define sum_of_ints(v) _mm512_reduce_add_epi32((__m512i)(v))
 #define choose_if_less(a, b, yes, no) \
     ((vint)_mm512_mask_mov_epi32((__m512i)(no), _mm512_cmplt_ps_mask(a, b), (__m512i)(yes)))
 #define zero_unless_both_less(v, a, b, c, d) \
@@ -93,6 +95,12 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin(a, b) ((vint)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
 #define vmax(a, b) ((vint)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 #define vmin_float _mm256_min_ps
+INLINE int sum_of_ints(const vint v) {
+    __m128i sums = _mm_add_epi32(_mm256_castsi256_si128((__m256i)v),
+                                 _mm256_extracti128_si256((__m256i)v, 1));
+    sums = _mm_add_epi32(sums, _mm_shuffle_epi32(sums, _MM_SHUFFLE(1, 0, 3, 2)));
+    return _mm_cvtsi128_si32(sums) + _mm_extract_epi32(sums, 1);
+}
 #else
 INLINE vint load_shorts(const short *p) {
     vshort v;
@@ -107,6 +115,7 @@ INLINE int lane_bits(const vint mask) {
     return bits[0] | bits[1] | bits[2] | bits[3];
 #endif
 }
+INLINE int sum_of_ints(const vint v) { return v[0] + v[1] + v[2] + v[3]; }
 INLINE vint vmin(const vint a, const vint b) { return choose(a < b, a, b); }
 INLINE vint vmax(const vint a, const vint b) { return choose(a > b, a, b); }
 INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return choose_float(a < b, a, b); }

@@ -201,9 +201,10 @@ def find_contacts(
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const PairSet *s = <const PairSet *>unpack(pair_set, sizeof(PairSet))
     cdef int64_t task
+    # Threads that work near each other fight over the same clusters' words.
+    cdef int boxes = chunk(8 * (end - first), threads)
     for task in prange(
-        first, end, nogil=True, num_threads=threads, schedule="dynamic",
-        chunksize=chunk(end - first, threads),
+        first, end, nogil=True, num_threads=threads, schedule="dynamic", chunksize=boxes,
     ):
         find_contacts_in_box(task, g, s, &labels[0], &sizes[0], &pairs[0], &overflow[0])
 

@@ -12,6 +12,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define UNROLL_IF_BUILT_FOR_BANDS UNROLL
 #define MAX_BANDS BANDS
 #define TEAM (TEAM_X * TEAM_Y)
 #define MEMBER ((int)get_local_id(0))
@@ -38,6 +39,7 @@ typedef long vlong;
 #define to_long(v) ((long)(v))
 #define lane_bits(mask) ((mask) != 0)
 #define sum_of_lanes(v) (v)
+#define sum_of_ints(v) (v)
 #define least_lane(v) (v)
 #define least_float(v) (v)
 #define greatest_lane(v) (v)

@@ -7,12 +7,16 @@
    Given a `density` of fitted samples, it moves instead to the plain mean of those whose own
    kernels contain it (ellipsoids.h). A task is a kernel.
 
-   Bounds: a weight is below 2^10, and is 0 unless every band is within 2^12 of the kernel
-   (hr <= 64 sqrt(256) units). So a member's 256 rows fit 32 bits, and the 64-bit totals hold
+   Bounds: a weight is below 2^10, and is 0 unless every band is within 2,200 of the kernel
+   (hr <= 64 sqrt(256) units). So 48 rows of 16 lanes fit 32 bits, and the 64-bit totals hold
    2^31 samples at offsets below 2^22. */
 
 #define CUT 2.3025851f /* -ln 0.1 */
 #define ROWS_PER_SUM (LANES > 1 ? 48 : 256 * TEAM_Y) /* a CPU keeps 48 in its first cache */
+#define ROWS_AT_ONCE (LANES > 1 ? ROWS_PER_SUM : 1)
+#define BANDS_AT_ONCE 4 /* their sums stay in registers */
+#define EACH_BAND_FROM(first, band) \
+    UNROLL for (int band = 0; band < BANDS_AT_ONCE; band++) if (first + band < bands)
 
 /* A kernel's record: these fields, and then its point. */
 #define STEPS 0
@@ -83,61 +87,101 @@ INLINE vint fitted_weights(const int bands, const Terrain terrain, const int *po
                   ints(0));
 }
 
+/* The sums over the rows of LANES columns. */
+typedef struct {
+    vint weights;
+    vint weights_above; /* counts each weight once for every row from there to the last */
+    vint colours[MAX_BANDS];
+} Columns;
+
+INLINE void add_weights(Columns *sums, const vint weights) {
+    sums->weights += weights;
+    sums->weights_above += sums->weights;
+}
+
+/* `count` rows from `row`, whose spatial terms are `across` plus `row_terms`. In three short loops,
+   as a CPU overlaps few turns of a long one. */
+INLINE void add_gaussian_rows(const int bands, const Grid *grid, const Climb *climb,
+                              global const short *row, const int count, const int *colour,
+                              const vfloat across, const float *row_terms, Columns *sums) {
+    const float range_scale = 0.5f * GAIN * climb->inverse_range2;
+    const float range_cut = 2.0f * CUT * grid->range2, space_cut = GAIN * (CUT - VERTEX);
+    const i64 pitch = grid->pitch;
+    vfloat distances2[ROWS_AT_ONCE];
+    vint weights[ROWS_AT_ONCE];
+#define OFFSET(i, band) (load_shorts(row + ((i64)(i) * bands + (band)) * pitch) - colour[band])
+    for (int i = 0; i < count; i++) {
+        vfloat distance2 = SQUARE(to_float(OFFSET(i, 0)));
+        UNROLL
+        for (int band = 1; band < bands; band++) distance2 += SQUARE(to_float(OFFSET(i, band)));
+        distances2[i] = distance2;
+    }
+    for (int i = 0; i < count; i++) {
+        const vfloat u = across + row_terms[i];
+        const vint weight = to_int(gaussian(u + distances2[i] * range_scale) + 0.5f);
+        weights[i] = choose((u < space_cut) & (distances2[i] < range_cut), weight, ints(0));
+    }
+    UNROLL_IF_BUILT_FOR_BANDS
+    for (int first = 0; first < bands; first += BANDS_AT_ONCE) {
+        vint colours[BANDS_AT_ONCE];
+        EACH_BAND_FROM(first, band) colours[band] = sums->colours[first + band];
+        for (int i = 0; i < count; i++) {
+            if (first == 0) add_weights(sums, weights[i]);
+            EACH_BAND_FROM(first, band) colours[band] += weights[i] * OFFSET(i, first + band);
+        }
+        EACH_BAND_FROM(first, band) sums->colours[first + band] = colours[band];
+    }
+}
+
+INLINE void add_fitted_row(const int bands, const Terrain terrain, const int *point, const int z,
+                           const int y, const int x, const vfloat u, Columns *sums) {
+    const i64 at = sample_at(terrain.density, z, y, x);
+    const i64 longest_at = at + (i64)(bands + LONGEST2) * terrain.density->pitch;
+    const vint near = nearer_than(u, load_floats(terrain.samples + longest_at));
+    vint offsets[MAX_BANDS], weights = ints(0);
+    if (lane_bits(near)) { /* few kernels are as long as the window allows */
+        weights = choose(near, fitted_weights(bands, terrain, point, z, y, x, offsets), weights);
+        UNROLL
+        for (int band = 0; band < bands; band++) sums->colours[band] += weights * offsets[band];
+    }
+    add_weights(sums, weights);
+}
+
 /* Adds LANES columns from `x`, in the rows from `top` to `bottom` of slice `z`, to `totals`: the
    weighted offsets from `corner` along each axis and from the kernel in each band, and the
    weights. `row_terms` has each row's spatial term, on a CPU. */
 INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
                         const Terrain terrain, const int *point, const int *corner,
                         const int z, const int top, const int bottom, const int x, const int right,
-                        const float *row_terms, vlong *totals) {
-    const float range_scale = 0.5f * GAIN * climb->inverse_range2;
-    const float range_cut = 2.0f * CUT * grid->range2, space_cut = GAIN * (CUT - VERTEX);
-    const i64 pitch = grid->pitch;
+                        const float *row_terms, i64 *totals) {
     vfloat across = spatial_term(grid, point, X, LANE + x) + spatial_term(grid, point, Z, ints(z));
     const float outside = terrain.density ? 1e3f : 0.0f;
     across = choose_float(LANE + x <= right, across - GAIN * VERTEX, floats(outside));
-    vint weights = ints(0), weights_above = ints(0), colours[MAX_BANDS];
+    Columns sums;
+    sums.weights = sums.weights_above = ints(0);
     UNROLL
-    for (int band = 0; band < bands; band++) colours[band] = ints(0);
+    for (int band = 0; band < bands; band++) sums.colours[band] = ints(0);
     int y = top + MEMBER / TEAM_X;
-    global const short *row = terrain.features + row_number(grid, z, y) * bands * pitch + x;
-    for (; y <= bottom; y += TEAM_Y, row += TEAM_Y * bands * pitch) {
-        vint offsets[MAX_BANDS], weight;
-        const vfloat u = across + (LANES > 1 ? floats(row_terms[y - top])
-                                             : spatial_term(grid, point, Y, ints(y)));
-        if (terrain.density) {
-            /* Few kernels are as long as the window allows. */
-            const i64 at = sample_at(terrain.density, z, y, x);
-            const i64 longest_at = at + (i64)(bands + LONGEST2) * terrain.density->pitch;
-            const vint near = nearer_than(u, load_floats(terrain.samples + longest_at));
-            if (!lane_bits(near)) {
-                weights_above += weights;
-                continue;
-            }
-            weight = choose(near, fitted_weights(bands, terrain, point, z, y, x, offsets), ints(0));
-        } else {
-            vfloat distance2 = floats(0.0f);
-            UNROLL
-            for (int band = 0; band < bands; band++) {
-                offsets[band] = load_shorts(row + band * pitch) - point[AXES + band];
-                const vfloat offset = to_float(offsets[band]);
-                distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
-            }
-            const vint inside = (u < space_cut) & (distance2 < range_cut);
-            weight = choose(inside, to_int(gaussian(u + distance2 * range_scale) + 0.5f), ints(0));
-        }
-        weights += weight;
-        weights_above += weights; /* counts each weight once for every row from there to y */
-        UNROLL
-        for (int band = 0; band < bands; band++) colours[band] += weight * offsets[band];
+    while (y <= bottom) {
+        const int count = LANES > 1 && !terrain.density ? bottom + 1 - y : 1;
+        float own_term[LANES];
+        if (LANES == 1) store_floats(spatial_term(grid, point, Y, ints(y)), own_term);
+        const float *terms = LANES > 1 ? row_terms + (y - top) : own_term;
+        if (terrain.density)
+            add_fitted_row(bands, terrain, point, z, y, x, across + *terms, &sums);
+        else
+            add_gaussian_rows(bands, grid, climb,
+                              terrain.features + row_number(grid, z, y) * bands * grid->pitch + x,
+                              count, point + AXES, across, terms, &sums);
+        y += count * TEAM_Y;
     }
-    const vlong column_weights = to_long(weights);
-    totals[Z] += column_weights * (i64)(z - corner[Z]);
-    totals[Y] += column_weights * (i64)(y - corner[Y]) - to_long(weights_above * TEAM_Y);
-    totals[X] += column_weights * to_long(LANE + (x - corner[X]));
+    const i64 weight = sum_of_ints(sums.weights);
+    totals[Z] += weight * (z - corner[Z]);
+    totals[Y] += weight * (y - corner[Y]) - sum_of_ints(sums.weights_above) * TEAM_Y;
+    totals[X] += weight * (x - corner[X]) + sum_of_ints(sums.weights * LANE);
     UNROLL
-    for (int band = 0; band < bands; band++) totals[AXES + band] += to_long(colours[band]);
-    totals[AXES + bands] += column_weights;
+    for (int band = 0; band < bands; band++) totals[AXES + band] += sum_of_ints(sums.colours[band]);
+    totals[AXES + bands] += weight;
 }
 
 /* Finds the corners of the window around `point`, and says whether its rows are in memory. */
@@ -158,23 +202,20 @@ INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
                   const Terrain terrain, const int *point, const int *low, const int *high,
                   int *next, local i64 *scratch) {
     const int weight_at = AXES + bands;
-    vlong totals[AXES + MAX_BANDS + 1];
+    i64 sums[AXES + MAX_BANDS + 1];
     UNROLL
-    for (int i = 0; i <= weight_at; i++) totals[i] = to_long(ints(0));
+    for (int i = 0; i <= weight_at; i++) sums[i] = 0;
     for (int top = low[Y]; top <= high[Y]; top += ROWS_PER_SUM) {
         const int bottom = min(high[Y], top + ROWS_PER_SUM - 1);
-        float row_terms[LANES > 1 ? ROWS_PER_SUM : 1];
+        float row_terms[ROWS_AT_ONCE];
         for (int y = top; LANES > 1 && y <= bottom; y += LANES)
             store_floats(spatial_term(grid, point, Y, LANE + y), row_terms + (y - top));
         for (int z = low[Z]; z <= high[Z]; z++)
             for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES)
                 sum_columns(bands, grid, climb, terrain, point, low, z, top, bottom, x, high[X],
-                            row_terms, totals);
+                            row_terms, sums);
     }
 
-    i64 sums[AXES + MAX_BANDS + 1];
-    UNROLL
-    for (int i = 0; i <= weight_at; i++) sums[i] = sum_of_lanes(totals[i]);
     pool(sums, weight_at + 1, false, scratch);
     const i64 weight = sums[weight_at];
     UNROLL
