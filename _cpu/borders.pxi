@@ -1,7 +1,14 @@
 # A region graph that knows how its regions and borders look, and what each border costs to remove.
 # Its floats come from exactly rounded operations in a fixed order, so they are alike everywhere.
 
+from cython.parallel cimport prange
+
 include "terms.pxi"
+
+cdef enum:
+    NEARBY_PROBES = 8
+    EDGES_PER_THREAD = 30000
+    EDGES_AHEAD = 8
 
 
 cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
@@ -11,6 +18,21 @@ cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
 
 cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
     return (ends[0] == a) & (ends[1] == b)
+
+
+cdef inline int *slot_of(
+    int *slots, uint64_t count, const Graph *graph, int a, int b,
+) noexcept nogil:
+    """The one with the edge of a < b, or a free one. Edges come roughly in the order of their
+    nodes, so it lies in b's share of the table if it can."""
+    cdef uint64_t mixed = (<uint64_t>a << 32 | b) * 0x9E3779B97F4A7C15ULL >> 32
+    cdef uint64_t slot = (count - 1) // graph.nodes * b + mixed % NEARBY_PROBES
+    cdef int64_t probes = 0
+    while slots[slot] >= 0 and not is_pair(graph.ends + 2 * <int64_t>slots[slot], a, b):
+        probes += 1
+        slot = mixed * count >> 32 if probes == NEARBY_PROBES else slot + 1
+        slot *= slot < count + NEARBY_PROBES
+    return slots + slot
 
 
 cdef class BorderGraph(RegionGraph):
@@ -24,20 +46,21 @@ cdef class BorderGraph(RegionGraph):
     cdef float[::1] weights, costs, perimeters
     cdef int[::1] first_leaves, slots
     cdef unsigned char[::1] changed
-    cdef int chromas
+    cdef int chromas, threads
     cdef float chroma_weight, size_unit
 
     def __init__(
         self, sizes, looks, edges, borders, int chromas, float chroma_weight, float size_unit,
-        weights,
+        weights, int threads,
     ):
+        self.threads = threads
         self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges)
         self.looks, self.borders, self.weights = looks, borders, np.array(weights, np.float32)
         self.chromas, self.chroma_weight, self.size_unit = chromas, chroma_weight, size_unit
         self.costs = np.zeros(len(edges), np.float32)
         self.perimeters = np.empty(len(sizes), np.float32)
         self.first_leaves = np.arange(len(sizes), dtype=np.int32)
-        self.slots = np.empty(2 * len(edges) + 1, np.int32)
+        self.slots = np.empty(2 * len(edges) + 1 + NEARBY_PROBES, np.int32)
         self.changed = np.ones(len(sizes), np.uint8)
         with nogil:
             separate(&self.graph)
@@ -47,23 +70,19 @@ cdef class BorderGraph(RegionGraph):
         """For each node that has a contact: its cheapest border, as a key that orders by cost."""
         cdef Graph *graph = &self.graph
         cdef uint64_t[::1] keys = np.full(graph.nodes, UINT64_MAX, np.uint64)
-        cdef float terms[TERM_COUNT]
-        cdef float cost
-        cdef int64_t edge, a, b, term
+        cdef int64_t edge, a, b
         cdef uint64_t key
+        cdef int threads = min(self.threads, 1 + graph.edges // EDGES_PER_THREAD)
+        for edge in prange(graph.edges, nogil=True, num_threads=threads, schedule="static"):
+            if threads > 1:  # so many looks are not in cache
+                self.fetch_looks(min(edge + EDGES_AHEAD, graph.edges - 1))
+            self.renew_cost(edge)
         with nogil:
             for edge in range(graph.edges):
-                if self.borders[edge, CONTACTS] == 0:
-                    continue
-                a, b = graph.ends[2 * edge], graph.ends[2 * edge + 1]
-                if self.changed[a] | self.changed[b]:
-                    self.find_terms(edge, terms)
-                    cost = 0
-                    for term in range(TERM_COUNT):
-                        cost += self.weights[term] * terms[term]
-                    self.costs[edge] = cost
-                key = signed_ranking(self.costs[edge]) | <uint64_t>edge
-                keys[a], keys[b] = min(keys[a], key), min(keys[b], key)
+                if self.borders[edge, CONTACTS] > 0:
+                    a, b = graph.ends[2 * edge], graph.ends[2 * edge + 1]
+                    key = signed_ranking(self.costs[edge]) | <uint64_t>edge
+                    keys[a], keys[b] = min(keys[a], key), min(keys[b], key)
         return keys.base[keys.base != UINT64_MAX]
 
     def join_across(self, const uint64_t[::1] keys):
@@ -119,28 +138,28 @@ cdef class BorderGraph(RegionGraph):
     cdef void merge_repeated_edges(self) noexcept nogil:
         """Renumbers their ends by `groups`, and measures the perimeters."""
         cdef Graph *graph = &self.graph
-        cdef uint64_t slot, slot_count = 2 * graph.edges + 1
+        cdef uint64_t slot_count = 2 * graph.edges + 1
         cdef int64_t edge, column, kept = 0
         cdef float row[BORDER_COLUMNS]
         cdef int *ends = graph.ends
         cdef int *slots = &self.slots[0]
         cdef float *borders = &self.borders[0, 0]
+        cdef int *slot
         cdef int a, b
-        memset(slots, -1, slot_count * sizeof(int))
+        memset(slots, -1, (slot_count + NEARBY_PROBES) * sizeof(int))
         for edge in range(graph.edges):
             a, b = graph.groups[ends[2 * edge]], graph.groups[ends[2 * edge + 1]]
             a, b = min(a, b), max(a, b)
             if a == b:
                 continue
-            slot = ((<uint64_t>a << 32 | b) * 0x9E3779B97F4A7C15ULL >> 32) * slot_count >> 32
-            while slots[slot] >= 0 and not is_pair(ends + 2 * <int64_t>slots[slot], a, b):
-                slot = slot + 1 if slot + 1 < slot_count else 0
             memcpy(row, borders + edge * BORDER_COLUMNS, sizeof(row))
-            if slots[slot] >= 0:
-                for column in range(BORDER_COLUMNS):
-                    borders[<int64_t>slots[slot] * BORDER_COLUMNS + column] += row[column]
-                continue
-            slots[slot] = <int>kept
+            if self.changed[a] | self.changed[b]:  # no other can have a repeat
+                slot = slot_of(slots, slot_count, graph, a, b)
+                if slot[0] >= 0:
+                    for column in range(BORDER_COLUMNS):
+                        borders[<int64_t>slot[0] * BORDER_COLUMNS + column] += row[column]
+                    continue
+                slot[0] = <int>kept
             ends[2 * kept], ends[2 * kept + 1], self.costs[kept] = a, b, self.costs[edge]
             memcpy(borders + kept * BORDER_COLUMNS, row, sizeof(row))
             kept += 1
@@ -148,6 +167,23 @@ cdef class BorderGraph(RegionGraph):
         memset(&self.perimeters[0], 0, graph.nodes * sizeof(float))
         for edge in range(2 * kept):
             self.perimeters[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + LENGTH]
+
+    cdef inline void fetch_looks(self, int64_t edge) noexcept nogil:
+        cdef int column = 0, a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
+        while self.changed[a] | self.changed[b] and column < self.looks.shape[1]:
+            fetch_ahead(&self.looks[self.first_leaves[a], column])
+            fetch_ahead(&self.looks[self.first_leaves[b], column])
+            column += 16
+
+    cdef inline void renew_cost(self, int64_t edge) noexcept nogil:
+        cdef float terms[TERM_COUNT]
+        cdef float cost = 0
+        cdef int term, a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
+        if self.changed[a] | self.changed[b] and self.borders[edge, CONTACTS] > 0:
+            self.find_terms(edge, terms)
+            for term in range(TERM_COUNT):
+                cost += self.weights[term] * terms[term]
+            self.costs[edge] = cost
 
     cdef inline Side side(self, int node) noexcept nogil:
         return Side(

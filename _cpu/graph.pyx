@@ -9,6 +9,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 include "joining.pxi"
 
 cdef extern from * nogil:
+    void fetch_ahead "__builtin_prefetch"(const void *)
     int popcount "__builtin_popcount"(unsigned)
     int lowest_bit "__builtin_ctz"(unsigned)
 

@@ -20,13 +20,12 @@ import cv2
 import numpy as np
 import tifffile
 from common import DENSE, Targets, fast_slic, memory_status, time_in_turns
-from untuned import INPUTS, Input
+from untuned import INPUTS, Input, panning
 
 import pymsocl
 from pymsocl import writing
 
 SIZES = {"thumbnail": (96, 128), "bsds": (321, 481), "16": (3264, 4896), "160": (10328, 15492)}
-FRAMES = 16
 SECONDS_FOR_REPEATS, MOST_REPEATS = 0.7, 9
 NOTICED_SECONDS = 0.002
 """A smaller gap is not listed, whatever its ratio."""
@@ -80,8 +79,8 @@ def segmenting(given: Input, device: str, whole: bool) -> Iterator[Job]:
     if not whole:
         return
     yield Job("fit_kernels", partial(pymsocl.fit_kernels, image, **options), *peer)
-    height, width = (side // 4 for side in image.shape[:2])
-    pan = np.stack([image[t : t + height, 2 * t : 2 * t + width] for t in range(FRAMES)])
+    pan = panning(image)
+    peer = "fast-slic on each", lambda: [fast_slic(frame) for frame in pan]
     yield Job("segment_volume", partial(pymsocl.segment_volume, pan, **options), *peer)
     yield Job("segment_video", lambda: deque(pymsocl.segment_video(pan, **options), 0), *peer)
     peer = "OpenCV at 8 px", partial(cv2.pyrMeanShiftFiltering, rgb, 8, 16, maxLevel=0)
@@ -128,10 +127,10 @@ def process(*words: str) -> Call:
 
 
 def commands(given: Input, device: str) -> Iterator[Job]:
-    height, width = (side // 8 * 2 for side in given.rgb.shape[:2])
-    clip = cv2.VideoWriter("in.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 25, (width, height))
-    for t in range(FRAMES):
-        clip.write(given.rgb[t : t + height, 2 * t : 2 * t + width])
+    pan = panning(given.rgb)
+    clip = cv2.VideoWriter("in.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 25, pan.shape[2:0:-1])
+    for frame in pan:
+        clip.write(frame)
     clip.release()
     cv2.imwrite("in.jpg", given.rgb)
     tifffile.imwrite("scene.tif", given.image, tile=(256, 256))

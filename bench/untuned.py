@@ -47,6 +47,12 @@ def half(shape: Shape) -> np.ndarray:
     return blurred(shape, (7, 9), 0, 256)[..., 0] > 127
 
 
+def panning(image: Image) -> Image:
+    """16 frames: of the image's size if it is small, and else of a sixteenth of its pixels."""
+    height, width = (side if image.size < 1e6 else side // 4 for side in image.shape[:2])
+    return np.stack([np.roll(image[:height, :width], (t, 2 * t), (0, 1)) for t in range(16)])
+
+
 def plain(image: Image, **options: Any) -> Input:
     return Input(image, image, options)
 

@@ -126,7 +126,8 @@ class OpenCLBackend:
             self._queue = cl.CommandQueue(self._context)
             self._stage = stage_of(self._context)
         self.max_buffer_bytes = device.max_mem_alloc_size
-        iterations = LLVMPIPE_ITERATIONS // 2 if self._cuts_loops else ITEM_ITERATIONS
+        # `seek` may take three turns for a row.
+        iterations = LLVMPIPE_ITERATIONS // 6 if self._cuts_loops else ITEM_ITERATIONS
         self.max_task_work = iterations * self._program.shape.lanes * self._program.shape.team
 
     def empty(self, size: int, dtype: type[np.generic]) -> DeviceArray:

@@ -85,7 +85,7 @@ def rank_volume(run: Run) -> tuple[Ints, int, Ints, Floats]:
     """The labels of the leaves, their count, and the joins and levels of their hierarchy."""
     labels, leaves = find_leaves(run)
     with run.stopwatch.stage("merging"):
-        return labels, len(leaves.sizes) if leaves else 0, *rank(leaves)
+        return labels, len(leaves.sizes) if leaves else 0, *rank(leaves, run.threads)
 
 
 def smooth_volume(run: Run) -> NDArray[Any]:

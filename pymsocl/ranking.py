@@ -34,9 +34,9 @@ ROUND_SHARE = 0.15
 """Of the borders that are some region's cheapest, the share that goes before costs are renewed."""
 
 
-def make_graph(leaves: Leaves, weights: Mapping[str, float]) -> BorderGraph:
+def make_graph(leaves: Leaves, weights: Mapping[str, float], threads: int = 1) -> BorderGraph:
     """It takes over the arrays."""
-    return BorderGraph(*leaves, [weights[term] for term in TERMS])
+    return BorderGraph(*leaves, [weights[term] for term in TERMS], threads)
 
 
 def rounds(graph: BorderGraph) -> Iterator[tuple[Ints, Floats]]:
@@ -47,10 +47,10 @@ def rounds(graph: BorderGraph) -> Iterator[tuple[Ints, Floats]]:
         yield graph.join_across(keys[np.append(True, keys[1:] != keys[:-1])])
 
 
-def rank(leaves: Leaves | None) -> tuple[Ints, Floats]:
+def rank(leaves: Leaves | None, threads: int = 1) -> tuple[Ints, Floats]:
     """Each join as a leaf of each side, in order, and its level, which is in (0, 1]."""
     nothing = np.empty((0, 2), np.int32), np.empty(0, np.float32)
-    found = rounds(make_graph(leaves, WEIGHTS)) if leaves else ()
+    found = rounds(make_graph(leaves, WEIGHTS, threads)) if leaves else ()
     joins, costs = map(np.concatenate, zip(nothing, *found, strict=True))
     # The logistic function, with a power in place of exp, which differs between machines.
     odds = 1 + np.maximum.accumulate(costs).clip(-60, 60).astype(np.float64) / 1024
