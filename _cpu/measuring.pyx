@@ -10,12 +10,7 @@ from cython.parallel cimport prange
 from libc.math cimport INFINITY
 
 include "samples.pxi"
-
-cdef extern from "runs.h" nogil:
-    enum:
-        SCAN
-    int lowest_bit(uint64_t)
-    uint64_t run_ends_among(const int *, int)
+include "runs.pxi"
 
 cdef enum:
     MAX_PARTS = 16

@@ -8,12 +8,7 @@ from libc.limits cimport INT_MAX
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-
-cdef extern from "runs.h" nogil:
-    enum:
-        SCAN
-    int lowest_bit(uint64_t)
-    uint64_t marks_among(const unsigned char *)
+include "runs.pxi"
 
 
 cdef enum:

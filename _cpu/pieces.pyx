@@ -10,16 +10,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 include "joining.pxi"
-
-cdef extern from "runs.h" nogil:
-    enum:
-        FILL
-        MAX_BANDS
-        SCAN
-    void fetch_ahead(const void *)
-    int lowest_bit(uint64_t)
-    uint64_t run_ends_among(const int *, int)
-    void fill_run(int *, const int *, int)
+include "runs.pxi"
 
 
 cdef enum:

@@ -6,11 +6,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-cdef extern from "runs.h" nogil:
-    enum:
-        SCAN
-    int lowest_bit(uint64_t)
-    uint64_t run_ends_among(const int *, int)
+include "runs.pxi"
 
 
 cdef enum:

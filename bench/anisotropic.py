@@ -1,13 +1,21 @@
 """The anisotropic kernel against the Gaussian on images: the Berkeley benchmark, and thin lines."""
 
-import argparse
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean, mean
 
 import numpy as np
 from bsds_score import Dataset, score_partitions
-from common import Image, Targets, colour_error, print_row, reference, scenes, time_in_turns, tuned
+from common import (
+    Image,
+    Targets,
+    bsds_parser,
+    colour_error,
+    print_row,
+    reference,
+    scenes,
+    time_in_turns,
+    tuned,
+)
 
 import pymsocl
 
@@ -49,9 +57,7 @@ def line_pieces(noise: float, kernel: str, sampling: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
-    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser = bsds_parser(__doc__)
     parser.add_argument("--step", type=int, default=1, help="take every so many images")
     arguments = parser.parse_args()
     data, targets = Dataset(arguments.bsds, arguments.split, arguments.step), Targets()

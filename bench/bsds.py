@@ -1,13 +1,12 @@
 """The hierarchy on the Berkeley benchmark: its scores and time, and its cuts of enlargements."""
 
-import argparse
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 from bsds_score import Dataset, covering, score_partitions
-from common import Image, Targets, photos, print_row, resized, time_in_turns
+from common import Image, Targets, bsds_parser, photos, print_row, resized, time_in_turns
 
 import pymsocl
 
@@ -50,9 +49,7 @@ def slowdown(image: Image) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
-    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser = bsds_parser(__doc__)
     parser.add_argument("--photos", type=Path, help="a folder of large JPEG photos to time too")
     arguments = parser.parse_args()
     data, targets = Dataset(arguments.bsds, arguments.split), Targets()

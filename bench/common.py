@@ -57,6 +57,14 @@ def parse(description: str | None, **options: int | Path | None) -> argparse.Nam
     return arguments
 
 
+def bsds_parser(description: str | None, *, split: bool = True) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
+    if split:
+        parser.add_argument("--split", default="val", help="default: %(default)s")
+    return parser
+
+
 def photos(folder: Path) -> Iterator[tuple[str, Image]]:
     for path in sorted(folder.glob("*.jpg")):
         yield path.stem, pymsocl.read_image(path)

@@ -4,13 +4,13 @@ The cost of a border is a logistic regression for whether people put its two reg
 segments. Which regions there are depends on the weights, so joining and fitting take turns.
 """
 
-import argparse
 import copy
 from pathlib import Path
 
 import numpy as np
 from bsds import enlarged, reduced
 from bsds_score import Dataset, Example
+from common import bsds_parser
 
 from pymsocl import ranking
 from pymsocl._cpu.graph import TERMS, RegionGraph
@@ -97,7 +97,6 @@ def fit(root: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
+    parser = bsds_parser(__doc__, split=False)
     for term, weight in fit(parser.parse_args().bsds).items():
         print(f'    "{term}": {weight},')

@@ -1,13 +1,12 @@
 """The paper's quality experiment (its sections 4.4 and 5.1): F of the soft boundary map."""
 
-import argparse
 import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from bsds_score import Dataset, score_strength
-from common import Targets, print_row
+from common import Targets, bsds_parser, print_row
 from matplotlib.figure import Figure
 
 import pymsocl
@@ -53,9 +52,7 @@ def sweep(data: Dataset) -> Figure:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bsds", type=Path, help="BSDS500's folder of images and groundTruth")
-    parser.add_argument("--split", default="val", help="default: %(default)s")
+    parser = bsds_parser(__doc__)
     parser.add_argument("--plot", type=Path, help="also try all 64 settings, and draw them here")
     arguments = parser.parse_args()
     data, targets = Dataset(arguments.bsds, arguments.split), Targets()

@@ -20,6 +20,7 @@ from pymsocl.device import named_device
 from pymsocl.grid import AXES
 from pymsocl.reading import FileError, Picture, read_picture
 from pymsocl.settings import resolve_settings
+from pymsocl.targets import blaming, check_targets, store
 from pymsocl.threads import resolve_threads
 
 
@@ -181,7 +182,7 @@ def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
     paths = [
         (path, OUTPUTS[kind].suffixes) for each in targets.values() for kind, path in each.items()
     ]
-    writing.check_targets([*targets, *filter(None, [arguments.mask])], paths, folders)
+    check_targets([*targets, *filter(None, [arguments.mask])], paths, folders)
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
     return targets
@@ -214,7 +215,7 @@ def _overlapped(
 def _store(made: Made, outputs: dict[str, Path]) -> str:
     contents = {}
     for kind, path in outputs.items():
-        with writing.blaming(path, ValueError, RuntimeError):
+        with blaming(path, ValueError, RuntimeError):
             contents[path] = made.encode(kind, path.suffix)
-    writing.store(contents)
+    store(contents)
     return made.summary

@@ -13,6 +13,7 @@ from pymsocl import batch, hardware, raster_command, trial, video_command, writi
 from pymsocl.cli_options import FOR_REGIONS_ONLY, add_options, given_options
 from pymsocl.console import FAILED, INTERRUPTED, USAGE, complain, describe
 from pymsocl.figures import figure_size, new_figure
+from pymsocl.targets import check_targets, store
 
 
 class Parser(argparse.ArgumentParser):
@@ -104,12 +105,12 @@ def run_video(arguments: argparse.Namespace) -> int:
 
 def run_kernels(arguments: argparse.Namespace) -> int:
     path = arguments.output
-    writing.check_targets([arguments.input], [(path, writing.FIGURE_FORMATS)])
+    check_targets([arguments.input], [(path, writing.FIGURE_FORMATS)])
     image = pymsocl.read_image(arguments.input, frame=arguments.frame)
     figure = new_figure(*figure_size(image.shape))
     options = given_options(arguments) | batch.last_axis_is_bands(image)
     pymsocl.fit_kernels(image, **options).plot(figure.subplots())
-    writing.store({path: writing.encode_figure(path.suffix, figure)})
+    store({path: writing.encode_figure(path.suffix, figure)})
     return 0
 
 
@@ -139,7 +140,7 @@ def run_devices(_: argparse.Namespace) -> int:
 def run_compare(arguments: argparse.Namespace) -> int:
     source, report, plot = arguments.input, arguments.json, arguments.plot
     targets = (report, (".json",)), (plot, writing.FIGURE_FORMATS)
-    writing.check_targets([source] if source else [], (each for each in targets if each[0]))
+    check_targets([source] if source else [], (each for each in targets if each[0]))
     if plot:
         new_figure(1, 1)  # finds matplotlib missing before the work, not after
     image = source and pymsocl.read_image(source, frame=arguments.frame)
@@ -152,9 +153,9 @@ def run_compare(arguments: argparse.Namespace) -> int:
     )
     print(comparison)
     if report:
-        writing.store({report: comparison.to_json().encode()})
+        store({report: comparison.to_json().encode()})
     if plot:
-        writing.store({plot: writing.encode_figure(plot.suffix, comparison.plot())})
+        store({plot: writing.encode_figure(plot.suffix, comparison.plot())})
     if not comparison.all_identical:
         raise pymsocl.DeviceError("a device failed, or gave other labels than the CPU")
     return 0
@@ -164,11 +165,11 @@ def run_demo(arguments: argparse.Namespace) -> int:
     from pymsocl import demo
 
     path = arguments.output
-    writing.check_targets([], [(path, writing.PICTURE_FORMATS)])
+    check_targets([], [(path, writing.PICTURE_FORMATS)])
     image = demo.landscape()
     result = pymsocl.segment(image, **given_options(arguments))
     print(describe(result))
-    writing.store({path: writing.encode_picture(path.suffix, demo.before_and_after(image, result))})
+    store({path: writing.encode_picture(path.suffix, demo.before_and_after(image, result))})
     print(f"The picture and its regions are in {path}")
     return 0
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pymsocl import assignment
-from pymsocl.assignment import Contest, Modes
+from pymsocl.assignment import Contest
 from pymsocl.backend import Backend, Ints
 from pymsocl.density import sample_density
 from pymsocl.grid import SUBSTEPS
 from pymsocl.layout import Layout
+from pymsocl.modes import Modes
 from pymsocl.sampling import Sampler, make_lattice
 from pymsocl.seeking import seek_modes
 from pymsocl.settings import Settings

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.assignment import Modes
 from pymsocl.backend import Backend, Floats, Ints
 from pymsocl.backend_cpu import CpuBackend
 from pymsocl.clustering import Overlap, find_clusters
@@ -19,6 +18,7 @@ from pymsocl.grid import TILE, PerAxis
 from pymsocl.images import Volume
 from pymsocl.layout import Layout, lay_out
 from pymsocl.merging import Clusters, merge_clusters
+from pymsocl.modes import Modes
 from pymsocl.pictures import colours_of_features, paint
 from pymsocl.ranking import rank
 from pymsocl.regions import Regions, connected_regions, unconnected_regions

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,11 @@ class Slab(NamedTuple):
     """Its own, which alone have valid labels."""
     features: Buffer
     labels: Buffer
+
+    def own_rows(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """Of a downloaded buffer, as (row, item)."""
+        held = stored[:-TILE].reshape(len(self.grid.held_rows), -1)
+        return held[self.rows.start - self.grid.held_rows.start :][: len(self.rows)]
 
 
 class Samples(NamedTuple):
@@ -85,8 +90,7 @@ def download_labels(backend: Backend, grid: Grid, slabs: list[Slab]) -> Ints:
         return backend.download(slabs[0].labels)
     labels = np.empty(grid.rows * grid.pitch + TILE, np.int32)
     for slab in slabs:
-        above = slab.rows.start - slab.grid.held_rows.start
-        own = backend.download(slab.labels)[above * grid.pitch :][: len(slab.rows) * grid.pitch]
+        own = slab.own_rows(backend.download(slab.labels)).ravel()
         labels[slab.rows.start * grid.pitch :][: len(own)] = own
     return labels
 
@@ -95,8 +99,7 @@ def download_features(backend: Backend, samples: Samples) -> NDArray[np.int16]:
     """As (row, band, x). They may share the backend's memory."""
     grid, parts = samples.grid, []
     for slab in samples.slabs:
-        held = backend.download(slab.features)[:-TILE].reshape(-1, grid.bands, grid.pitch)
-        own = held[slab.rows.start - slab.grid.held_rows.start :][: len(slab.rows)]
+        own = slab.own_rows(backend.download(slab.features)).reshape(-1, grid.bands, grid.pitch)
         parts.append(own[..., : grid.shape[2]])
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

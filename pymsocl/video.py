@@ -12,12 +12,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymsocl.assignment import Modes
 from pymsocl.checks import number_within
 from pymsocl.clustering import Overlap
 from pymsocl.images import Form, Volume, check_size, describe_size, take_image
 from pymsocl.job import Job, Options, refuse_unknown
 from pymsocl.layout import CELL_BANDWIDTHS
+from pymsocl.modes import Modes
 from pymsocl.pipeline import cluster_frames, plan
 from pymsocl.progress import counting
 from pymsocl.result import Segmentation

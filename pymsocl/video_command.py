@@ -19,6 +19,7 @@ from pymsocl.images import describe_size
 from pymsocl.progress import counting
 from pymsocl.reading import FileError
 from pymsocl.result import Segmentation
+from pymsocl.targets import blaming, check_targets, replacing
 from pymsocl.video import TEMPORAL_BANDWIDTH, segment_video
 from pymsocl.video_reading import Frame, Video, frame_files, import_av, read_video
 from pymsocl.video_writing import CONTAINERS, movie_writer, page_writer
@@ -61,7 +62,7 @@ def run(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     first, frames, regions = next(results), 0, 0
     count = counting(sys.stderr.isatty(), "frames", video.n_frames)
 
-    with writing.replacing(targets.values()) as partials, ExitStack() as files:
+    with replacing(targets.values()) as partials, ExitStack() as files:
         writers = [
             files.enter_context(_writer(kind, path, partials[path], video, first[0]))
             for kind, path in targets.items()
@@ -89,7 +90,7 @@ def _plan(arguments: argparse.Namespace) -> dict[str, Path]:
         raise ValueError("nothing to write: give -o out.mp4, or another output")
     source = arguments.input
     sources = [*(frame_files(source) if source.is_dir() else [source]), arguments.mask or source]
-    writing.check_targets(sources, [(path, OUTPUTS[kind]) for kind, path in targets.items()])
+    check_targets(sources, [(path, OUTPUTS[kind]) for kind, path in targets.items()])
     if any(path.suffix.lower() in CONTAINERS for path in targets.values()):
         import_av()  # finds it missing before the work
     return targets
@@ -128,7 +129,7 @@ def _writer(
         return writing.to_look_at(result.mean_image(), hidden, result.settings.value_range)
 
     def write(index: int, result: Segmentation, frame: Frame) -> None:
-        with writing.blaming(path, *errors):
+        with blaming(path, *errors):
             if kind == "regions":
                 table = {"frame": np.full(result.n_regions, index), **result.regions}
                 store(writing.encode_table(table, header=index == 0))
@@ -137,7 +138,7 @@ def _writer(
 
     with ExitStack() as file:
         store: Callable[[Any], object]
-        with writing.blaming(path, *errors):
+        with blaming(path, *errors):
             if kind == "regions":
                 store = file.enter_context(partial.open("wb")).write
             elif suffix in writing.TIFF:
@@ -150,5 +151,5 @@ def _writer(
             with suppress(OSError, *errors):  # what stopped the writing would stop this too
                 file.close()
             raise
-        with writing.blaming(path, *errors):
+        with blaming(path, *errors):
             file.close()

@@ -1,12 +1,7 @@
-"""Writing results, for the command line: each is encoded first, and then stored whole."""
+"""Results as the bytes of files."""
 
 import csv
 import io
-import os
-import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +11,6 @@ from pymsocl.decoding import Tags
 from pymsocl.images import take_image
 from pymsocl.measurements import Table
 from pymsocl.pictures import for_display
-from pymsocl.reading import FileError
 from pymsocl.value_range import find_value_range, sample_values
 
 if TYPE_CHECKING:
@@ -36,29 +30,6 @@ PICTURE_FORMATS = (".png", *JPEG, *PILLOW_OPTIONS, *TIFF)
 WITHOUT_ALPHA = (*JPEG, ".bmp")
 GDAL_NODATA_TAG = 42113
 MAX_CLASSIC_TIFF_BYTES = 2**31
-
-
-def check_targets(
-    sources: Iterable[Path],
-    targets: Iterable[tuple[Path, Collection[str]]],
-    made: Collection[Path] = (),
-) -> None:
-    """Refuse, before any work, outputs that could not or should not be written.
-
-    Each target comes with the suffixes that it may have. The folders in `made` will be made.
-    """
-    inputs, taken = {_identity(source) for source in sources}, set()
-    for path, suffixes in targets:
-        if path.suffix.lower() not in suffixes:
-            raise ValueError(f"{path} must end in one of {', '.join(suffixes)}")
-        if _identity(path) in inputs:
-            raise ValueError(f"{path} is the input; name another file for the output")
-        # Some file systems ignore case.
-        if (name := os.path.realpath(path).casefold()) in taken:
-            raise ValueError(f"two outputs are both {path}; give each its own file")
-        if not path.parent.is_dir() and path.parent not in made:
-            raise FileError(f"cannot write {path}: there is no folder {path.parent}")
-        taken.add(name)
 
 
 def encode_picture(
@@ -135,45 +106,6 @@ def encode_figure(suffix: str, figure: "Figure") -> bytes:
     return stream.getvalue()
 
 
-def store(contents: Mapping[Path, bytes]) -> None:
-    with replacing(contents) as partials:
-        for path, content in contents.items():
-            with blaming(path):
-                partials[path].write_bytes(content)
-
-
-@contextmanager
-def replacing(paths: Collection[Path]) -> Iterator[dict[Path, Path]]:
-    """A name to write each file under. None is replaced until all are written, and none is ever
-    there in part."""
-    partials = {
-        path: Path(os.path.realpath(path)).with_name(f".pymsocl-{secrets.token_hex(4)}.partial")
-        for path in paths
-    }
-    try:
-        for path in filter(Path.is_dir, paths):
-            raise FileError(f"cannot write {path}: it is a folder")
-        yield partials
-        for path, partial in partials.items():
-            with blaming(path):
-                os.replace(partial, os.path.realpath(path))
-    finally:
-        for partial in partials.values():
-            with suppress(OSError):
-                partial.unlink()
-
-
-@contextmanager
-def blaming(path: Path, *errors: type[Exception]) -> Iterator[None]:
-    caught: tuple[type[Exception], ...] = OSError, *errors
-    try:
-        yield
-    except caught as error:
-        raise FileError(
-            f"cannot write {path}: {getattr(error, 'strerror', '') or error}"
-        ) from error
-
-
 def tiff_options(channels: int, has_alpha: bool = False) -> dict[str, Any]:
     colours = 3 if channels - has_alpha == 3 else 1
     return {
@@ -203,12 +135,3 @@ def _encode_tiff(
         for page in image if axes > 2 else [image]:
             tiff.write(page, extratags=tags, **options)
     return stream.getvalue()
-
-
-def _identity(path: Path) -> object:
-    """The same for every name of a file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return os.path.realpath(path)
-    return status.st_dev, status.st_ino

@@ -7,7 +7,8 @@ from scenes import patchwork
 from stage import Stage
 
 from pymsocl import assignment
-from pymsocl.assignment import Contest, Modes
+from pymsocl.assignment import Contest
+from pymsocl.modes import Modes
 
 OPEN = -1
 CASES = [((61, 83), 3, 7.3), ((90, 150), 3, 21.1), ((33, 47), 1, 2.2), ((40, 37), 6, 9.1)]

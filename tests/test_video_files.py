@@ -168,7 +168,7 @@ def test_a_failure_is_one_line_and_changes_no_file(folder, capfd, command, statu
 )
 def test_a_full_disk_is_one_line(monkeypatch, capfd, folder, outputs):
     save("in.mp4")
-    replacing = video_command.writing.replacing
+    replacing = video_command.replacing
 
     def onto_a_full_disk(paths):
         with replacing(paths) as partials:
@@ -176,7 +176,7 @@ def test_a_full_disk_is_one_line(monkeypatch, capfd, folder, outputs):
                 partial.symlink_to("/dev/full")
             yield partials
 
-    monkeypatch.setattr(video_command.writing, "replacing", contextmanager(onto_a_full_disk))
+    monkeypatch.setattr(video_command, "replacing", contextmanager(onto_a_full_disk))
     capfd.readouterr()
     assert main(["video", "in.mp4", *outputs.split()]) == 1
     (line,) = capfd.readouterr().err.splitlines()

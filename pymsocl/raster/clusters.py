@@ -19,7 +19,7 @@ from pymsocl.grid import TILE, Grid
 from pymsocl.halo import with_dense_halo, with_halo
 from pymsocl.layout import Layout, in_samples
 from pymsocl.merging import Clusters, cluster_totals, find_contacts, join_alike
-from pymsocl.raster.reporting import Tracker
+from pymsocl.raster.reporting import Reporter
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import stop_if_ended
 from pymsocl.raster.source import Box
@@ -60,7 +60,7 @@ def cluster_tile(scene: Scene, tile: Tile, threads: int) -> None:
     scene.workspace.save("clusters", tile, stored, colours)
 
 
-def merge_across_tiles(scene: Scene, tiles: list[Tile], tracker: Tracker) -> None:
+def merge_across_tiles(scene: Scene, tiles: list[Tile], reporter: Reporter) -> None:
     """Saves the region of each tile's clusters, as "merged"."""
     workspace = scene.workspace
     count, numbers = number_nodes(workspace, "contacts", tiles)
@@ -75,7 +75,7 @@ def merge_across_tiles(scene: Scene, tiles: list[Tile], tracker: Tracker) -> Non
         def revise(function: Callable[[Ints], Ints]) -> None:
             batches.revise(function)
             done = next(rounds)
-            tracker.report("merging", done, max(done + 1, USUAL_ROUNDS))
+            reporter.report("merging", done, max(done + 1, USUAL_ROUNDS))
 
         rounds = itertools.count(1)
         graph = StreamedGraph(totals, revise)
@@ -85,7 +85,7 @@ def merge_across_tiles(scene: Scene, tiles: list[Tile], tracker: Tracker) -> Non
         region_of = np.zeros(len(present), np.int32)
         region_of[present] = graph.region_of[nodes]
         workspace.save("merged", tile, region_of)
-    tracker.report("merging", 1, 1)
+    reporter.report("merging", 1, 1)
 
 
 def _on_device(

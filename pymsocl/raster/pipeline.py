@@ -16,7 +16,7 @@ from pymsocl.device import named_device
 from pymsocl.images import check_size
 from pymsocl.pipeline import plan
 from pymsocl.raster import clusters, geotiff, pieces, polygons, statistics
-from pymsocl.raster.reporting import tracking
+from pymsocl.raster.reporting import reporting_stages
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import Scheduler, scheduling
@@ -26,7 +26,8 @@ from pymsocl.raster.tiling import Tile, cut_into_tiles
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 from pymsocl.reading import FileError
 from pymsocl.settings import COLOR_SPACES, resolve_settings
-from pymsocl.writing import TIFF, check_targets
+from pymsocl.targets import check_targets
+from pymsocl.writing import TIFF
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
 SIDECARS = (".aux.xml", ".ovr", ".msk")
@@ -71,8 +72,10 @@ def segment_scene(
     tiles = _plan_tiles(source, whole_number("tile_size", tile_size, 1), options)
 
     with (
-        tracking(progress, (stage for kind in outputs for stage in STAGES[kind])) as tracker,
-        scheduling(request, threads, tracker) as scheduler,
+        reporting_stages(
+            progress, (stage for kind in outputs for stage in STAGES[kind])
+        ) as reporter,
+        scheduling(request, threads, reporter) as scheduler,
         work_folder(outputs["labels"]) as folder,
     ):
         source, settings, pixels = survey_scene(source, options, scheduler)
@@ -88,7 +91,7 @@ def segment_scene(
                 workspace.forget()
                 raise FileError(f"{name} changed during the run; start again once it is complete")
             publish(finished)
-        timings = tracker.read()
+        timings = reporter.read()
     _warn_of_sidecars(finished)
     return RasterSegmentation(source.shape[1:], count, len(tiles), resumed, settings, timings)
 
@@ -96,22 +99,22 @@ def segment_scene(
 def _find_regions(run: Run) -> int:
     """Does the steps that no earlier run has done. Returns how many tiles had their clusters."""
     scene, tiles, scheduler = run
-    tracker, unclustered = scheduler.tracker, []
+    reporter, unclustered = scheduler.reporter, []
     if unsplit := run.lacking("pieces", "graph", "faces"):
         merge = scene.settings.sampling != "dense" and bool(run.lacking("merged"))
         unclustered = run.lacking("clusters", *["contacts"] * merge)
         run.on_tiles("clusters", clusters.cluster_tile, unclustered)
         if merge:
-            clusters.merge_across_tiles(scene, tiles, tracker)
+            clusters.merge_across_tiles(scene, tiles, reporter)
         scene.workspace.forget("contacts")
-    tracker.skip("clusters")
-    tracker.skip("merging")
+    reporter.skip("clusters")
+    reporter.skip("merging")
     run.on_tiles("pieces", pieces.split_tile, unsplit)
     scene.workspace.forget("clusters")
     scene.workspace.forget("merged")
     if run.lacking("numbers"):
         pieces.number_across_tiles(scene, tiles)
-    tracker.report("regions", 1, 1)
+    reporter.report("regions", 1, 1)
     return len(tiles) - len(unclustered)
 
 
@@ -119,7 +122,7 @@ def _write_outputs(
     run: Run, count: int, outputs: dict[str, Path], forms: dict[str, Any]
 ) -> dict[Path, Path]:
     """Returns each target, with its file in the work folder. The labels come last."""
-    scene, tiles, (_, _, tracker) = run
+    scene, tiles, (_, _, reporter) = run
     paths = {kind: scene.workspace.path(kind + SUFFIXES[kind][0]) for kind in outputs}
     run.on_tiles("labels", geotiff.compress_labels, run.lacking("labels"))
     with writing(outputs["labels"]):
@@ -134,12 +137,12 @@ def _write_outputs(
             geotiff.write_means(paths["mean_image"], scene, tiles, forms["mean_image"])
     if "regions" in outputs:
         with writing(outputs["regions"]):
-            statistics.write_table(paths["regions"], table, scene.source.channels, tracker)
+            statistics.write_table(paths["regions"], table, scene.source.channels, reporter)
     if "polygons" in outputs:  # always anew, as the pixels may have been given another place
         place = forms["polygons"]
         run.on_tiles("outlines", partial(polygons.outline_tile, place), tiles)
         with writing(outputs["polygons"]):
-            polygons.write_polygons(paths["polygons"], scene, place, tiles, table, tracker)
+            polygons.write_polygons(paths["polygons"], scene, place, tiles, table, reporter)
     finished = {}
     for kind, target in outputs.items():
         if SUFFIXES[kind] == TIFF and forms[kind].sidecar:

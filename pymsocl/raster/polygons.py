@@ -14,7 +14,7 @@ from pymsocl._cpu.outlining import find_corners, trace_polygons
 from pymsocl.backend import Ints
 from pymsocl.measurements import Table
 from pymsocl.raster.pieces import labels_of
-from pymsocl.raster.reporting import Tracker
+from pymsocl.raster.reporting import Reporter
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.statistics import band_columns
 from pymsocl.raster.tiling import Tile
@@ -55,7 +55,7 @@ def outline_tile(place: Place, scene: Scene, tile: Tile, threads: int) -> None:
 
 
 def write_polygons(
-    path: Path, scene: Scene, place: Place, tiles: list[Tile], table: Table, tracker: Tracker
+    path: Path, scene: Scene, place: Place, tiles: list[Tile], table: Table, reporter: Reporter
 ) -> None:
     import pyogrio.errors
     import pyogrio.raw
@@ -85,7 +85,7 @@ def write_polygons(
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             raise _failure(error, path) from error
-        tracker.report("polygons", done + 1, len(tiles) + 1)
+        reporter.report("polygons", done + 1, len(tiles) + 1)
     # GDAL builds the index as it closes the file, where no error is raised.
     if not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
         raise _failure("its spatial index was not stored", path)

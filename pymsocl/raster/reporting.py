@@ -25,7 +25,7 @@ USUAL_SHARES = {
 Report = Callable[[str, int, int], object]
 
 
-class Tracker:
+class Reporter:
     def __init__(self, report: Report, skip: Callable[[str, float], object]) -> None:
         self._report, self._skip = report, skip
         self._started = self._last = perf_counter()
@@ -46,17 +46,17 @@ class Tracker:
 
 
 @contextmanager
-def tracking(progress: Progress, stages: Iterable[str]) -> Iterator[Tracker]:
+def reporting_stages(progress: Progress, stages: Iterable[str]) -> Iterator[Reporter]:
     if progress is True:
-        with _bar(stages) as tracker:
-            yield tracker
+        with _bar(stages) as reporter:
+            yield reporter
     else:
         with reporting(progress, listener := Stopwatch()):
-            yield Tracker(listener.report, lambda stage, share: None)
+            yield Reporter(listener.report, lambda stage, share: None)
 
 
 @contextmanager
-def _bar(stages: Iterable[str]) -> Iterator[Tracker]:
+def _bar(stages: Iterable[str]) -> Iterator[Reporter]:
     from tqdm.auto import tqdm
 
     reached = dict.fromkeys(stages, 0.0)
@@ -73,4 +73,4 @@ def _bar(stages: Iterable[str]) -> Iterator[Tracker]:
             bar.initial += USUAL_SHARES[stage] * max(share - reached[stage], 0)
             reached[stage] = max(reached[stage], share)
 
-        yield Tracker(show, skip)
+        yield Reporter(show, skip)

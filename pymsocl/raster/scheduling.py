@@ -13,7 +13,7 @@ import dask.threaded
 
 import pymsocl
 from pymsocl.images import MAX_PIXELS
-from pymsocl.raster.reporting import Tracker
+from pymsocl.raster.reporting import Reporter
 from pymsocl.threads import resolve_threads
 
 Item = TypeVar("Item")
@@ -31,7 +31,7 @@ class Scheduler(NamedTuple):
     """None for local threads."""
     threads: int
     """In all, or on a cluster for each task."""
-    tracker: Tracker
+    reporter: Reporter
 
     def map(
         self,
@@ -45,10 +45,10 @@ class Scheduler(NamedTuple):
         So many more items were `finished` in an earlier run.
         """
         total, ticks = finished + len(items), count(finished)
-        self.tracker.skip(stage, finished / total)
+        self.reporter.skip(stage, finished / total)
 
         def tick() -> None:
-            self.tracker.report(stage, next(ticks), total)
+            self.reporter.report(stage, next(ticks), total)
 
         tick()
         run = self._on_threads if self.client is None else self._on_cluster
@@ -102,10 +102,10 @@ class Scheduler(NamedTuple):
 
 
 @contextmanager
-def scheduling(request: Any, threads: int | None, tracker: Tracker) -> Iterator[Scheduler]:
+def scheduling(request: Any, threads: int | None, reporter: Reporter) -> Iterator[Scheduler]:
     """`request` is None, an address or a client."""
     if request is None:
-        yield Scheduler(None, resolve_threads(threads, MAX_PIXELS), tracker)
+        yield Scheduler(None, resolve_threads(threads, MAX_PIXELS), reporter)
         return
     from distributed import Client
 
@@ -115,7 +115,7 @@ def scheduling(request: Any, threads: int | None, tracker: Tracker) -> Iterator[
     with ExitStack() as stack:
         if isinstance(request, str):
             request = stack.enter_context(Client(request, set_as_default=False))
-        yield Scheduler(request, threads, tracker)
+        yield Scheduler(request, threads, reporter)
 
 
 def stop_if_ended(*_: object) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from pymsocl.backend import Ints
 from pymsocl.measurements import Table, intensity_columns, shape_columns
 from pymsocl.raster.pieces import labels_of
-from pymsocl.raster.reporting import Tracker
+from pymsocl.raster.reporting import Reporter
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.tiling import Tile
 from pymsocl.writing import encode_table
@@ -59,7 +59,7 @@ def band_columns(table: Table, statistic: str) -> list[np.ndarray]:
     return [column for name, column in table.items() if name.startswith(f"intensity_{statistic}")]
 
 
-def write_table(path: Path, table: Table, channels: int, tracker: Tracker) -> None:
+def write_table(path: Path, table: Table, channels: int, reporter: Reporter) -> None:
     if channels == 1:  # as for an array with no axis for its bands
         table = {
             name.removesuffix("-0") if name.startswith("intensity") else name: column
@@ -68,9 +68,9 @@ def write_table(path: Path, table: Table, channels: int, tracker: Tracker) -> No
     starts = range(0, max(len(table["label"]), 1), ROWS_AT_ONCE)
     with path.open("wb") as stream:
         for done, start in enumerate(starts, 1):
-            text = encode_table({name: each[start:][:ROWS_AT_ONCE] for name, each in table.items()})
-            stream.write(text.partition(b"\n")[2] if start else text)
-            tracker.report("table", done, len(starts))
+            rows = {name: each[start:][:ROWS_AT_ONCE] for name, each in table.items()}
+            stream.write(encode_table(rows, header=not start))
+            reporter.report("table", done, len(starts))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the largest floats are a usual nodata value

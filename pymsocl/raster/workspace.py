@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from pymsocl.raster.tiling import Tile
 from pymsocl.reading import FileError
+from pymsocl.targets import blaming, replacing
 
 SUFFIX = ".pymsocl-work"
 DIGEST_LENGTH = 16
@@ -111,36 +112,18 @@ def working_in(folder: Path, digest: str) -> Iterator[Workspace]:
     workspace.forget()
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileError:
-        raise
-    except OSError as error:
-        raise FileError(
-            f"cannot write {path}: {error.strerror or error}; once that is put right, the same"
-            " command goes on from here"
-        ) from error
+def writing(path: Path) -> AbstractContextManager[None]:
+    return blaming(path, advice="; once that is put right, the same command goes on from here")
 
 
 def publish(finished: Mapping[Path, Path]) -> None:
     """Moves each file to its target. None is replaced until all are on their targets' disks."""
-    waiting: dict[Path, Path] = {}
-    try:
+    with replacing(finished) as partials:
         for target, path in finished.items():
-            real = Path(os.path.realpath(target))
-            waiting[real] = real.with_name(f".{real.name}.pymsocl-partial")
             with writing(target):
-                shutil.move(path, waiting[real])
-                with waiting[real].open("r+b") as stream:
+                shutil.move(path, partials[target])
+                with partials[target].open("r+b") as stream:
                     os.fsync(stream)
-        for target, path in waiting.items():
-            with writing(target):
-                path.replace(target)
-    finally:
-        for path in waiting.values():
-            path.unlink(missing_ok=True)
 
 
 def _steps(folder: Path) -> list[Path]:
