@@ -62,14 +62,14 @@ class Row(NamedTuple):
 Table = dict[Place, Row]
 
 
-def cost_of(call: jobs.Call) -> Cost:
+def cost_of(call: jobs.Call, least_repeats: int = 0) -> Cost:
     """The median seconds after a first call, unless that is long."""
     ctypes.CDLL(None).malloc_trim(0)  # or memory that an earlier job has freed would not count
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, started = memory_status("VmRSS"), perf_counter()
     call()
     seconds, peak = perf_counter() - started, memory_status("VmHWM") - before
-    if repeats := min(int(SECONDS_FOR_REPEATS / seconds), MOST_REPEATS):
+    if repeats := min(max(int(SECONDS_FOR_REPEATS / seconds), least_repeats), MOST_REPEATS):
         seconds = time_in_turns({0: call}, repeats, settle=0)[0]
     return Cost(seconds, peak)
 
@@ -108,7 +108,7 @@ def measure(table: Table, size: str, name: str, devices: list[str], wanted: str)
         if not before.ours.scales:
             print(*place, "is left out, as it would take too much time or memory")
             continue
-        ours = cost_of(job.ours)
+        ours = cost_of(job.ours, size in ("thumbnail", "bsds"))  # OpenCL compiles in their first
         if job.against not in peers or job.against in ("floor", "OpenCV"):  # one for each job
             peers[job.against] = cost_of(job.theirs) if before.theirs.scales else Cost()
         table[place] = Row(ours, job.against, peers[job.against])
