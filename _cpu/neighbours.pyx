@@ -13,7 +13,7 @@ include "runs.pxi"
 
 cdef enum:
     FACES = 6
-    RECENT_PAIRS_BITS = 12
+    RECENT_PAIRS_BITS = 14
 
 
 cdef struct Row:
@@ -153,6 +153,14 @@ def greatest_rises(const int[:, :, ::1] labels, const float[::1] values, int thr
     return rises.base
 
 
+cdef inline uint64_t key_of(int label, int other) noexcept nogil:
+    return <uint64_t>min(label, other) << 32 | <unsigned>max(label, other)
+
+
+cdef inline uint64_t recent_slot(uint64_t key) noexcept nogil:
+    return key * 0x9E3779B97F4A7C15ULL >> (64 - RECENT_PAIRS_BITS)
+
+
 cdef Py_ssize_t list_pairs(Row row, int *scratch, uint64_t *recent, uint64_t *keys) noexcept nogil:
     cdef int faces[FACES]
     cdef int i, face, label
@@ -162,9 +170,8 @@ cdef Py_ssize_t list_pairs(Row row, int *scratch, uint64_t *recent, uint64_t *ke
         faces_of(&row, scratch[i], faces)
         label = row.here[scratch[i]]
         for face in range(FACES // 2):
-            key = <uint64_t>min(label, faces[face]) << 32 | <unsigned>max(label, faces[face])
-            key *= apart(label, faces[face])
-            slot = key * 0x9E3779B97F4A7C15ULL >> (64 - RECENT_PAIRS_BITS)
+            key = key_of(label, faces[face]) * apart(label, faces[face])
+            slot = recent_slot(key)
             keys[count] = key
             count += (key != 0) & (recent[slot] != key)
             recent[slot] = key
@@ -205,19 +212,23 @@ cdef inline float level_between(const Forest *forest, int a, int b) noexcept nog
     return forest.levels[time]
 
 
-cdef void levels_in_row(Row row, int *scratch, const Forest *forest, float *out) noexcept nogil:
+cdef void levels_in_row(
+    Row row, int *scratch, const Forest *forest, uint64_t *recent, float *their_levels, float *out,
+) noexcept nogil:
     cdef int faces[FACES]
-    cdef int i, face, leaf, low = 0, high = 0
-    cdef float most, level = 0
+    cdef int i, face, leaf
+    cdef uint64_t key, slot
+    cdef float most
     for i in range(marked_columns(&row, scratch)):
         faces_of(&row, scratch[i], faces)
         leaf, most = row.here[scratch[i]], 0
         for face in range(FACES):
             if apart(leaf, faces[face]):
-                if low != min(leaf, faces[face]) or high != max(leaf, faces[face]):
-                    low, high = min(leaf, faces[face]), max(leaf, faces[face])
-                    level = level_between(forest, low, high)
-                most = max(most, level)
+                key = key_of(leaf, faces[face])
+                slot = recent_slot(key)
+                if recent[slot] != key:
+                    recent[slot], their_levels[slot] = key, level_between(forest, leaf, faces[face])
+                most = max(most, their_levels[slot])
         out[scratch[i]] = most
 
 
@@ -247,7 +258,11 @@ def border_levels(
     cdef Forest forest = Forest(&parents[0], &times[0], &levels[0])
     cdef int[:, ::1] scratch = scratch_for(leaves, threads)
     cdef Py_ssize_t row, rows = leaves.shape[0] * leaves.shape[1]
+    cdef uint64_t[:, ::1] recent = np.zeros((threads, 1 << RECENT_PAIRS_BITS), np.uint64)
+    cdef float[:, ::1] their_levels = np.empty_like(recent, np.float32)
     cdef float[:, ::1] out = np.zeros((rows, leaves.shape[2]), np.float32)
     for row in prange(rows, nogil=True, num_threads=threads, schedule="static"):
-        levels_in_row(row_of(leaves, row, True), &scratch[threadid(), 0], &forest, &out[row, 0])
+        levels_in_row(
+            row_of(leaves, row, True), &scratch[threadid(), 0], &forest, &recent[threadid(), 0],
+            &their_levels[threadid(), 0], &out[row, 0])
     return out.base

@@ -156,6 +156,15 @@ def test_every_build_gives_the_same_hierarchy(make_backend, shape, bands, bandwi
     assert len(found[2]) == found[1] - 1
 
 
+def test_a_graph_large_enough_for_threads_gives_the_hierarchy_of_one():
+    image = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8)
+    one, three = (pymsocl.hierarchy(image, min_size=1, threads=count) for count in (1, 3))
+    assert one.n_leaves > 40_000
+    assert np.array_equal(one.levels, three.levels)
+    for level in one.levels[::20_000]:
+        assert np.array_equal(three.boundary_strength() > level, one.cut(level=level).boundaries())
+
+
 def test_grey_and_its_three_band_copy_have_one_hierarchy():
     grey, colour = (pymsocl.hierarchy(IMAGE[..., [0] * bands]) for bands in (1, 3))
     assert np.array_equal(grey.boundary_strength(), colour.boundary_strength())
