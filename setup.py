@@ -8,14 +8,16 @@ from glob import glob
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError, PlatformError
 
 # Contraction would let the instruction set decide a label.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
+# These come last, so that "-O0" can trade speed for a quick build.
+FLAGS += os.environ.get("PYMSOCL_CFLAGS", "").split()
 PORTABLE = (
-    "loops_baseline binning graph looks measuring neighbours outlining painting pieces"
+    "loops_baseline binning cues graph measuring neighbours outlining painting pieces"
     " processor tracking"
 )
 MODULES = {name: [] for name in PORTABLE.split()}
@@ -79,6 +81,7 @@ class BuildWithOpenMP(build_ext):
 
 
 setup(
+    packages=[*find_packages(include=["pymsocl*"]), "pymsocl.cl", "pymsocl._cpu"],
     cmdclass={"build_ext": BuildWithOpenMP},
     ext_modules=cythonize(
         [

@@ -6,6 +6,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+include "hashing.pxi"
+
 cdef enum:
     MAX_BANDS = 256
 
@@ -17,7 +19,7 @@ cdef inline int *slot_of(
     cdef uint64_t place = 0
     cdef int64_t band
     for band in range(bands):
-        place = (place + colour[band]) * 0x9E3779B97F4A7C15ULL
+        place = hash_bits(place + colour[band], 64)
     place = (place >> 32) * capacity >> 32
     while slots[place] and memcmp(colours + (slots[place] - 1) * bands, colour, 2 * bands):
         place = place + 1 if place + 1 < capacity else 0
@@ -25,8 +27,11 @@ cdef inline int *slot_of(
 
 
 def number_bins(const short[:, :, :] features, int shift):
-    """Of (row, band, x) features without their `shift` low bits: each pixel's number, from 1 in
-    order of appearance or 0 where it is absent; and each number's colour."""
+    """Number the colours of (row, band, x) features, without their `shift` low bits.
+
+    Returns each pixel's number, from 1 in order of appearance or 0 where it is absent, and each
+    number's colour.
+    """
     cdef int64_t rows = features.shape[0], bands = features.shape[1], width = features.shape[2]
     cdef int[:, ::1] labels = np.empty((rows, width), np.int32)
     cdef short[:, ::1] colours = np.empty((0, bands), np.int16)

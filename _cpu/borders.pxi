@@ -23,9 +23,9 @@ cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
 cdef inline int *slot_of(
     int *slots, uint64_t count, const Graph *graph, int a, int b,
 ) noexcept nogil:
-    """The one with the edge of a < b, or a free one. Edges come roughly in the order of their
-    nodes, so it lies in b's share of the table if it can."""
-    cdef uint64_t mixed = (<uint64_t>a << 32 | b) * 0x9E3779B97F4A7C15ULL >> 32
+    """Find the slot with the edge of a < b, or a free one. Edges come roughly in the order of
+    their nodes, so it lies in b's share of the table if it can."""
+    cdef uint64_t mixed = hash_bits(pair_key(a, b), 32)
     cdef uint64_t slot = (count - 1) // graph.nodes * b + mixed % NEARBY_PROBES
     cdef int64_t probes = 0
     while slots[slot] >= 0 and not is_pair(graph.ends + 2 * <int64_t>slots[slot], a, b):
@@ -36,13 +36,13 @@ cdef inline int *slot_of(
 
 
 cdef class BorderGraph(RegionGraph):
-    """Each node starts as a leaf, with a row of `looks`. A pixel is `size_unit` samples.
+    """Each node starts as a leaf, with a row of `cues`. A pixel is `size_unit` samples.
 
     Each pair in `edges` has a row of `borders`; those of the same nodes are added up. Nodes with
     no contact only meet in the smaller image, and cannot join.
     """
 
-    cdef float[:, ::1] looks, borders
+    cdef float[:, ::1] cues, borders
     cdef float[::1] weights, costs, perimeters
     cdef int[::1] first_leaves, slots
     cdef unsigned char[::1] changed
@@ -50,12 +50,12 @@ cdef class BorderGraph(RegionGraph):
     cdef float chroma_weight, size_unit
 
     def __init__(
-        self, sizes, looks, edges, borders, int chromas, float chroma_weight, float size_unit,
+        self, sizes, cues, edges, borders, int chromas, float chroma_weight, float size_unit,
         weights, int threads,
     ):
         self.threads = threads
         self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges)
-        self.looks, self.borders, self.weights = looks, borders, np.array(weights, np.float32)
+        self.cues, self.borders, self.weights = cues, borders, np.array(weights, np.float32)
         self.chromas, self.chroma_weight, self.size_unit = chromas, chroma_weight, size_unit
         self.costs = np.zeros(len(edges), np.float32)
         self.perimeters = np.empty(len(sizes), np.float32)
@@ -74,8 +74,8 @@ cdef class BorderGraph(RegionGraph):
         cdef uint64_t key
         cdef int threads = min(self.threads, 1 + graph.edges // EDGES_PER_THREAD)
         for edge in prange(graph.edges, nogil=True, num_threads=threads, schedule="static"):
-            if threads > 1:  # so many looks are not in cache
-                self.fetch_looks(min(edge + EDGES_AHEAD, graph.edges - 1))
+            if threads > 1:  # so many cues are not in cache
+                self.fetch_cues(min(edge + EDGES_AHEAD, graph.edges - 1))
             self.renew_cost(edge)
         with nogil:
             for edge in range(graph.edges):
@@ -123,20 +123,20 @@ cdef class BorderGraph(RegionGraph):
         return self.first_leaves.base[self.edges[real]], borders[real, LENGTH], terms.base[real]
 
     cdef void blend(self, int kept, int other) noexcept nogil:
-        cdef float *a = &self.looks[self.first_leaves[kept], 0]
-        cdef const float *b = &self.looks[self.first_leaves[other], 0]
+        cdef float *a = &self.cues[self.first_leaves[kept], 0]
+        cdef const float *b = &self.cues[self.first_leaves[other], 0]
         cdef int64_t *sizes = self.graph.totals
         cdef float share = <float>(<double>sizes[other] / (sizes[kept] + sizes[other]))
         cdef int i
         for i in range(FIRST_CHROMA + self.chromas):
             a[i] += share * (b[i] - a[i])
-        for i in range(FIRST_CHROMA + self.chromas, self.looks.shape[1]):
+        for i in range(FIRST_CHROMA + self.chromas, self.cues.shape[1]):
             a[i] = sqrtf(a[i] * a[i] + share * (b[i] * b[i] - a[i] * a[i]))
         sizes[kept], sizes[other] = sizes[kept] + sizes[other], 0
         self.changed[kept] = True
 
     cdef void merge_repeated_edges(self) noexcept nogil:
-        """Renumbers their ends by `groups`, and measures the perimeters."""
+        """Renumber the borders' ends by `groups`, and measure the perimeters."""
         cdef Graph *graph = &self.graph
         cdef uint64_t slot_count = 2 * graph.edges + 1
         cdef int64_t edge, column, kept = 0
@@ -168,11 +168,11 @@ cdef class BorderGraph(RegionGraph):
         for edge in range(2 * kept):
             self.perimeters[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + LENGTH]
 
-    cdef inline void fetch_looks(self, int64_t edge) noexcept nogil:
+    cdef inline void fetch_cues(self, int64_t edge) noexcept nogil:
         cdef int column = 0, a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
-        while self.changed[a] | self.changed[b] and column < self.looks.shape[1]:
-            fetch_ahead(&self.looks[self.first_leaves[a], column])
-            fetch_ahead(&self.looks[self.first_leaves[b], column])
+        while self.changed[a] | self.changed[b] and column < self.cues.shape[1]:
+            fetch_ahead(&self.cues[self.first_leaves[a], column])
+            fetch_ahead(&self.cues[self.first_leaves[b], column])
             column += 16
 
     cdef inline void renew_cost(self, int64_t edge) noexcept nogil:
@@ -187,7 +187,7 @@ cdef class BorderGraph(RegionGraph):
 
     cdef inline Side side(self, int node) noexcept nogil:
         return Side(
-            &self.looks[self.first_leaves[node], 0], self.graph.totals[node] * self.size_unit,
+            &self.cues[self.first_leaves[node], 0], self.graph.totals[node] * self.size_unit,
             self.perimeters[node])
 
     cdef void find_terms(self, int64_t edge, float *terms) noexcept nogil:

@@ -1,4 +1,4 @@
-# The rows that looks.pyx fills and borders.pxi reads.
+# The rows that cues.pyx fills and borders.pxi reads.
 
 cdef enum:
     BINS = 16

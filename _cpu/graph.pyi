@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Floats, Ints
+from pymsocl.backends.protocol import Floats, Ints
 
 TERMS: tuple[str, ...]
 
@@ -27,7 +27,7 @@ class BorderGraph(RegionGraph):
     def __init__(
         self,
         sizes: Ints,
-        looks: Floats,
+        cues: Floats,
         edges: Ints,
         borders: Floats,
         chromas: int,

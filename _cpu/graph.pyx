@@ -1,4 +1,4 @@
-"""The region graph of a whole image."""
+"""The region adjacency graph, on which clusters, pieces and a hierarchy's leaves are merged."""
 
 import numpy as np
 

@@ -3,6 +3,8 @@
 from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+include "hashing.pxi"
+
 
 cdef struct Graph:
     int nodes
@@ -54,7 +56,7 @@ cdef inline uint64_t ranking(float distance2) noexcept nogil:
 
 
 cdef inline void find_means(Graph *graph, int64_t bands) noexcept nogil:
-    """And forget each node's nearest neighbour."""
+    """Work out each node's mean colour, and forget its nearest neighbour."""
     cdef int64_t node, band
     cdef float *means = graph.means
     cdef uint64_t *nearest = graph.nearest
@@ -146,8 +148,8 @@ cdef void contract_edges(Graph *graph) noexcept nogil:
     for edge in range(graph.edges):
         a = groups[ends[2 * edge]]
         b = groups[ends[2 * edge + 1]]
-        key = <uint64_t>min(a, b) << 32 | <uint64_t>max(a, b)
-        slot = key * 0x9E3779B97F4A7C15ULL >> (64 - RECENT_EDGES_BITS)
+        key = pair_key(a, b)
+        slot = hash_bits(key, RECENT_EDGES_BITS)
         ends[2 * kept] = a
         ends[2 * kept + 1] = b
         kept += (a != b) & (recent[slot] != key)

@@ -24,7 +24,7 @@ INLINE int code_of(const double sample, const double low, const double gain,
     return (int)(kept ? code : NO_CODE) + reading.lowest;
 }
 
-/* From sRGB to L (up to 255), a and b (around 128). `tables` is as pymsocl/lab.py makes it. */
+/* From sRGB to L (up to 255), a and b (around 128). pymsocl/arrays/lab.py makes `tables`. */
 #define GAMMA_STEPS 4081
 INLINE void codes_to_lab(const int bands, const int channels, const int count, int *codes,
                          const int *tables) {

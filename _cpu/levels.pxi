@@ -9,7 +9,7 @@ cdef extern from "levels.h" nogil:
         CODES_AT_ONCE
         OPEN
     ctypedef struct Reading:
-        int channels
+        int channels, lowest, highest, clips
     int PIXELS_AT_ONCE(int)
     void fetch_ahead(const void *)
     int code_of(double, double, double, Reading)
@@ -45,16 +45,18 @@ cdef int read_row(
 
 def read_features(
     int threads, int64_t first, int64_t end,
-    bytes grid, bytes reading, const sample[::1] image, const unsigned char[::1] mask, scales,
+    bytes grid, Reading reading, const sample[::1] image, const unsigned char[::1] mask, scales,
     const int[::1] lab, const int[::1] transform, short[::1] features, int[::1] labels,
     int[::1] absent,
 ):
-    """`scales` has a row of each channel's low end, and one of its codes per unit. `mask` and `lab`
-    may be None. `absent` gets the count of each row's pixels that are left out."""
+    """Make the features of rows of any type. `reading` is a dict of the struct's fields.
+
+    `scales` has a row of each channel's low end, and one of its codes per unit. `mask` and `lab`
+    may be None. `absent` gets the count of each row's pixels that are left out.
+    """
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
-    cdef const Reading *r = <const Reading *>unpack(reading, sizeof(Reading))
     cdef const double[:, ::1] tiled = scales.take(
-        np.arange(PIXELS_AT_ONCE(r.channels) * r.channels) % r.channels, axis=1)
+        np.arange(PIXELS_AT_ONCE(reading.channels) * reading.channels) % reading.channels, axis=1)
     cdef const int *tables = NULL
     if lab is not None:
         tables = &lab[0]
@@ -66,6 +68,6 @@ def read_features(
         if masked:
             counts = &mask[row * width]
         absent[row] = read_row(
-            g, r[0], &image[row * width * r.channels], counts,
+            g, reading, &image[row * width * reading.channels], counts,
             &tiled[0, 0], &tiled[1, 0], tables, &transform[0], &features[row * g.bands * pitch],
             &labels[row * pitch])

@@ -1,4 +1,4 @@
-# The entry points for the CPU. cl/kernels.cl has their twins, and both call the headers in cl/.
+# The entry points for the CPU. cl/loops.cl has their twins, and both call the headers in cl/.
 # Each does the tasks from `first` to `end`; structs come packed as bytes.
 
 import numpy as np
@@ -25,9 +25,9 @@ cdef extern from * nogil:
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
     #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
     #define seek_task(bands, grid, climb, features, ...) \\
-        BY_BANDS(seek_mode, bands, grid, climb, ((Terrain){features, 0, 0}), __VA_ARGS__)
+        BY_BANDS(seek_mode, bands, grid, climb, ((SampleSource){features, 0, 0}), __VA_ARGS__)
     #define seek_fitted_task(bands, grid, climb, density, samples, ...) \\
-        BY_BANDS(seek_mode, bands, grid, climb, ((Terrain){0, &density, samples}), __VA_ARGS__)
+        BY_BANDS(seek_mode, bands, grid, climb, ((SampleSource){0, &density, samples}), __VA_ARGS__)
     #define fit_kernels_task(...) BY_BANDS(fit_kernels_in_run, __VA_ARGS__)
     #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
     #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
@@ -46,11 +46,11 @@ cdef extern from * nogil:
         int path_capacity
     ctypedef struct Jitter:
         pass
-    ctypedef struct Lottery:
+    ctypedef struct SeedDraw:
         pass
     ctypedef struct Cover:
         pass
-    ctypedef struct Contest:
+    ctypedef struct Search:
         pass
     ctypedef struct PairSet:
         pass
@@ -67,13 +67,13 @@ cdef extern from * nogil:
     void make_lattice_task(
         int, int64_t, const Grid *, const Grid *, const Jitter *, const short *, short *, int *)
     void draw_seeds_task(
-        int, int, const Grid *, const Lottery *, const short *, const int *, int *, int64_t *)
+        int, int, const Grid *, const SeedDraw *, const short *, const int *, int *, int64_t *)
     void seek_task(int, const Grid *, const Climb *, const short *, int *, int *, int64_t *)
     void cover_task(
         int, int64_t, int, const Grid *, const Cover *,
         const int *, const int *, const int *, const int *, const short *, int *, int *)
     void assign_task(
-        int, int64_t, int, const Grid *, const Contest *,
+        int, int64_t, int, const Grid *, const Search *,
         const int *, const int *, const int *, const short *, int *, int *)
     void find_contacts_in_box(
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
@@ -124,11 +124,11 @@ def make_lattice(
 
 def draw_seeds(
     int threads, int64_t first, int64_t end,
-    bytes grid, bytes lottery, const int[::1] cells,
+    bytes grid, bytes seed_draw, const int[::1] cells,
     const short[::1] features, const int[::1] labels, int[::1] found,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
-    cdef const Lottery *draw = <const Lottery *>unpack(lottery, sizeof(Lottery))
+    cdef const SeedDraw *draw = <const SeedDraw *>unpack(seed_draw, sizeof(SeedDraw))
     cdef int64_t task
     for task in prange(first, end, nogil=True, num_threads=threads, schedule="static"):
         draw_seeds_task(
@@ -175,12 +175,12 @@ def cover(
 
 def assign_closest(
     int threads, int64_t first, int64_t end,
-    bytes grid, bytes contest, const int[::1] cells,
+    bytes grid, bytes search, const int[::1] cells,
     const int[::1] starts, const int[::1] modes, const short[::1] features, int[::1] labels,
     int[::1] open_counts,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
-    cdef const Contest *c = <const Contest *>unpack(contest, sizeof(Contest))
+    cdef const Search *c = <const Search *>unpack(search, sizeof(Search))
     cdef int64_t task
     cdef int strip
     for task in prange(
@@ -234,6 +234,7 @@ def sample_density(
 def seek_densely(
     int threads, int64_t first, int64_t end,
     bytes grid, bytes density, bytes climb, const float[::1] samples, short[::1] features,
+    bint fitted=False,
 ):
     cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
     cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
@@ -243,7 +244,15 @@ def seek_densely(
         first, end, nogil=True, num_threads=threads, schedule="dynamic",
         chunksize=chunk(end - first, threads),
     ):
-        seek_densely_task(g.bands, False, task, g, d, c, &samples[0], &features[0])
+        # Each call has a constant, so that the compiler makes a loop for each kind of kernel.
+        if fitted:
+            seek_densely_task(g.bands, True, task, g, d, c, &samples[0], &features[0])
+        else:
+            seek_densely_task(g.bands, False, task, g, d, c, &samples[0], &features[0])
+
+
+def seek_fitted_densely(*arguments):
+    seek_densely(*arguments, fitted=True)
 
 
 def fit_kernels(
@@ -275,21 +284,6 @@ def seek_fitted(
         seek_fitted_task(
             g.bands, g, c, d, &samples[0], &records[moving[task] * (POINT + size)],
             &paths[moving[task] * size * c.path_capacity], NULL)
-
-
-def seek_fitted_densely(
-    int threads, int64_t first, int64_t end,
-    bytes grid, bytes density, bytes climb, const float[::1] samples, short[::1] features,
-):
-    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
-    cdef const Density *d = <const Density *>unpack(density, sizeof(Density))
-    cdef const DenseClimb *c = <const DenseClimb *>unpack(climb, sizeof(DenseClimb))
-    cdef int64_t task
-    for task in prange(
-        first, end, nogil=True, num_threads=threads, schedule="dynamic",
-        chunksize=chunk(end - first, threads),
-    ):
-        seek_densely_task(g.bands, True, task, g, d, c, &samples[0], &features[0])
 
 
 include "levels.pxi"

@@ -62,7 +62,7 @@ cdef inline void add_spread(
     const sample *run, int64_t length, int64_t channels, int64_t bands, const double *means,
     double *spread,
 ) noexcept nogil:
-    """Of up to FEW_BANDS of the channels, side by side so that no sum waits for the last."""
+    """Sum up to FEW_BANDS channels side by side, so that no sum waits for the last."""
     cdef int64_t i, band
     cdef sample value
     cdef double squares[FEW_BANDS]

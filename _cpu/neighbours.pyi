@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Floats, Ints
+from pymsocl.backends.protocol import Floats, Ints
 
 def boundaries(labels: Ints, threads: int) -> NDArray[np.bool_]: ...
 def draw_boundaries(

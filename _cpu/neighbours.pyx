@@ -8,6 +8,7 @@ from libc.limits cimport INT_MAX
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+include "hashing.pxi"
 include "runs.pxi"
 
 
@@ -41,7 +42,7 @@ cdef inline Row row_of(
 
 
 cdef inline void faces_of(const Row *row, Py_ssize_t x, int *faces) noexcept nogil:
-    """The later three, and then the earlier."""
+    """Get the labels of a pixel's three later neighbours, and then of the three earlier."""
     faces[0], faces[1], faces[2] = row.here[min(x + 1, row.width - 1)], row.below[x], row.behind[x]
     faces[3], faces[4], faces[5] = row.here[max(x - 1, 0)], row.above[x], row.before[x]
 
@@ -75,12 +76,12 @@ cdef void mark_row(Row row, unsigned char *marks) noexcept nogil:
 
 
 cdef int[:, ::1] scratch_for(const int[:, :, ::1] labels, int threads):
-    """For `marked_columns`, on each thread."""
+    """Allocate the memory that `marked_columns` needs, for each thread."""
     return np.zeros((threads, 2 * labels.shape[2] + SCAN), np.int32)
 
 
 cdef int marked_columns(const Row *row, int *scratch) noexcept nogil:
-    """Lists them at the start of `scratch`, and counts them."""
+    """List a row's boundary columns at the start of `scratch`, and count them."""
     cdef unsigned char *marks = <unsigned char *>(scratch + row.width)
     cdef int x = 0, count = 0
     cdef uint64_t bits
@@ -95,6 +96,7 @@ cdef int marked_columns(const Row *row, int *scratch) noexcept nogil:
 
 
 def boundaries(const int[:, :, ::1] labels, int threads):
+    """Return a mask of the pixels that touch another region."""
     cdef Py_ssize_t row, rows = labels.shape[0] * labels.shape[1]
     cdef unsigned char[:, ::1] marks = np.empty((rows, labels.shape[2]), np.uint8)
     for row in prange(rows, nogil=True, num_threads=threads, schedule="static"):
@@ -121,7 +123,7 @@ def draw_boundaries(
     const int[:, :, ::1] labels, const unsigned char[::1] colour, unsigned char[:, ::1] picture,
     int threads,
 ):
-    """Each slice's own, into rows of RGB. Label 0 becomes black."""
+    """Draw each slice's own boundaries into rows of RGB. Label 0 becomes black."""
     cdef int[:, ::1] scratch = scratch_for(labels, threads)
     cdef Py_ssize_t row
     for row in prange(picture.shape[0], nogil=True, num_threads=threads, schedule="static"):
@@ -153,14 +155,6 @@ def greatest_rises(const int[:, :, ::1] labels, const float[::1] values, int thr
     return rises.base
 
 
-cdef inline uint64_t key_of(int label, int other) noexcept nogil:
-    return <uint64_t>min(label, other) << 32 | <unsigned>max(label, other)
-
-
-cdef inline uint64_t recent_slot(uint64_t key) noexcept nogil:
-    return key * 0x9E3779B97F4A7C15ULL >> (64 - RECENT_PAIRS_BITS)
-
-
 cdef Py_ssize_t list_pairs(Row row, int *scratch, uint64_t *recent, uint64_t *keys) noexcept nogil:
     cdef int faces[FACES]
     cdef int i, face, label
@@ -170,8 +164,8 @@ cdef Py_ssize_t list_pairs(Row row, int *scratch, uint64_t *recent, uint64_t *ke
         faces_of(&row, scratch[i], faces)
         label = row.here[scratch[i]]
         for face in range(FACES // 2):
-            key = key_of(label, faces[face]) * apart(label, faces[face])
-            slot = recent_slot(key)
+            key = pair_key(label, faces[face]) * apart(label, faces[face])
+            slot = hash_bits(key, RECENT_PAIRS_BITS)
             keys[count] = key
             count += (key != 0) & (recent[slot] != key)
             recent[slot] = key
@@ -179,7 +173,7 @@ cdef Py_ssize_t list_pairs(Row row, int *scratch, uint64_t *recent, uint64_t *ke
 
 
 def touching_pairs(const int[:, :, ::1] labels):
-    """As lower << 32 | higher, some of them more than once."""
+    """Return the pairs of labels that touch, as lower << 32 | higher, some more than once."""
     cdef int[:, ::1] scratch = scratch_for(labels, 1)
     cdef uint64_t[::1] recent = np.zeros(1 << RECENT_PAIRS_BITS, np.uint64)
     cdef uint64_t[::1] keys = np.empty(FACES * labels.shape[2], np.uint64)
@@ -224,8 +218,8 @@ cdef void levels_in_row(
         leaf, most = row.here[scratch[i]], 0
         for face in range(FACES):
             if apart(leaf, faces[face]):
-                key = key_of(leaf, faces[face])
-                slot = recent_slot(key)
+                key = pair_key(leaf, faces[face])
+                slot = hash_bits(key, RECENT_PAIRS_BITS)
                 if recent[slot] != key:
                     recent[slot], their_levels[slot] = key, level_between(forest, leaf, faces[face])
                 most = max(most, their_levels[slot])

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
 
 def find_corners(labels: Ints, top: int, left: int) -> Ints: ...
 def trace_polygons(corners: Ints, transform: Sequence[float]) -> tuple[Ints, list[bytes]]: ...

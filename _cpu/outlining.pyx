@@ -39,7 +39,7 @@ cdef inline int add_corners(const int *around, int y, int x, int *corners) noexc
 
 
 def find_corners(const int[:, ::1] labels, int top, int left):
-    """At each vertex between four of the labels, in raster order. The first is at (top, left)."""
+    """Return the corners at each vertex between four labels, in raster order from (top, left)."""
     cdef int64_t y, x, count = 0, width = labels.shape[1] - 1
     cdef int[:, ::1] corners = np.empty((0, 4), np.int32)
     cdef int around[4]

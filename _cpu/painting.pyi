@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
 
 def relabel(
     source: Ints, table: Ints, offsets: Ints, patch: tuple[int, ...], target: Ints, threads: int

@@ -89,7 +89,7 @@ def paint(
 
 
 cdef inline unsigned char as_byte(double level) noexcept nogil:
-    """Rounded to even, and 0 for NaN."""
+    """Round a level to a byte, with ties to even and NaN as 0."""
     level = level if level > 0 else 0
     return <unsigned char><int>((level if level < 255 else 255) + ROUNDING - ROUNDING)
 

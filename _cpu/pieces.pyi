@@ -1,4 +1,4 @@
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
 
 def split_patches(
     clusters: Ints,

@@ -17,7 +17,7 @@ cdef enum:
     PATCHES_PER_THREAD = 128  # between chances for Ctrl-C
 
 
-cdef struct Job:
+cdef struct Split:
     const int *clusters
     int *pieces
     int shape[3]
@@ -58,15 +58,15 @@ cdef inline void fetch_row(const int *row, int width) noexcept nogil:
 
 
 cdef inline int encode_row(
-    const Job *job, Workspace *work, const int *clusters, int width, int run, int64_t bands,
+    const Split *split, Workspace *work, const int *clusters, int width, int run, int64_t bands,
 ) noexcept nogil:
     """Add a row's runs of one region, from number `run`, and give the next number."""
     cdef int64_t totals[1 + MAX_BANDS]
     cdef int64_t *all_totals = work.graph.totals
     cdef int *run_ends = work.run_ends
     cdef int *run_regions = work.run_regions
-    cdef const int *region_of = job.region_of
-    cdef const int *colours = job.colours
+    cdef const int *region_of = split.region_of
+    cdef const int *colours = split.colours
     cdef int64_t i, keep, cluster, end, length, x = 0, start = 0
     cdef int region, previous = -1
     cdef uint64_t ends
@@ -122,7 +122,7 @@ cdef void connect_rows(Workspace *work, int row, int other_row) noexcept nogil:
     work.graph.edges = (edges - work.graph.ends) // 2
 
 
-cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept nogil:
+cdef void build_graph(const Split *split, Workspace *work, const int *box) noexcept nogil:
     """One node for each run. Those on a seam wait, as their pieces may go on beyond it."""
     cdef int depth = box[3] - box[0], height = box[4] - box[1], width = box[5] - box[2]
     cdef int axis, z, y, row, first, run, runs = 0
@@ -132,23 +132,23 @@ cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept 
     cdef bint before[3]
     cdef bint after[3]
     for axis in range(3):
-        before[axis] = job.origin[axis] + box[axis] > 0
-        after[axis] = job.origin[axis] + box[3 + axis] < job.whole[axis]
+        before[axis] = split.origin[axis] + box[axis] > 0
+        after[axis] = split.origin[axis] + box[3 + axis] < split.whole[axis]
     graph.edges = 0
     work.link_count = 0
     work.row_starts[0] = 0
     for row in range(depth * height):
         z = box[0] + row // height
         y = box[1] + row % height
-        clusters = job.clusters + (<int64_t>z * job.shape[1] + y) * job.pitch + box[2]
-        fetch_row(clusters + 3 * job.pitch, width)
+        clusters = split.clusters + (<int64_t>z * split.shape[1] + y) * split.pitch + box[2]
+        fetch_row(clusters + 3 * split.pitch, width)
         first = runs
-        if job.bands == 3:
-            runs = encode_row(job, work, clusters, width, first, 3)
-        elif job.bands == 4:
-            runs = encode_row(job, work, clusters, width, first, 4)
+        if split.bands == 3:
+            runs = encode_row(split, work, clusters, width, first, 3)
+        elif split.bands == 4:
+            runs = encode_row(split, work, clusters, width, first, 4)
         else:
-            runs = encode_row(job, work, clusters, width, first, job.bands)
+            runs = encode_row(split, work, clusters, width, first, split.bands)
         work.row_starts[row + 1] = runs
         on_seam = (
             (before[0] and z == box[0]) or (after[0] and z + 1 == box[3])
@@ -169,16 +169,16 @@ cdef void build_graph(const Job *job, Workspace *work, const int *box) noexcept 
 
 
 cdef void write_pieces(
-    const Job *job, Workspace *work, const int *box, int64_t *firsts,
+    const Split *split, Workspace *work, const int *box, int64_t *firsts,
 ) noexcept nogil:
     cdef int height = box[4] - box[1], width = box[5] - box[2]
     cdef int row, run, x, piece, seen = 0
     cdef int64_t start
     cdef int *line = work.row
     for row in range((box[3] - box[0]) * height):
-        start = <int64_t>(box[0] + row // height) * job.shape[1] + box[1] + row % height
-        start = start * job.shape[2] + box[2]
-        fetch_row(job.pieces + start + 3 * job.shape[2], width)
+        start = <int64_t>(box[0] + row // height) * split.shape[1] + box[1] + row % height
+        start = start * split.shape[2] + box[2]
+        fetch_row(split.pieces + start + 3 * split.shape[2], width)
         x = 0
         for run in range(work.row_starts[row], work.row_starts[row + 1]):
             piece = work.run_pieces[run]
@@ -186,18 +186,20 @@ cdef void write_pieces(
             seen += piece == seen
             fill_run(line + x, line + work.run_ends[run], piece)
             x = work.run_ends[run]
-        memcpy(job.pieces + start, line, width * sizeof(int))
+        memcpy(split.pieces + start, line, width * sizeof(int))
 
 
-cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *found) noexcept nogil:
+cdef void split_patch(
+    const Split *split, Workspace *work, const int *box, Found *found,
+) noexcept nogil:
     cdef Graph *graph = &work.graph
-    build_graph(job, work, box)
+    build_graph(split, work, box)
     cdef int run, runs = graph.nodes
     separate(graph)
     unite_pairs(graph, work.links, work.link_count)
     contract_nodes(graph)
     contract_edges(graph)
-    if job.masked:
+    if split.masked:
         isolate_empty_nodes(graph)
     memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
 
@@ -205,7 +207,7 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
     cdef int *joined = work.links
     for run in range(pieces):
         joined[run] = run
-    while unite_nearest(graph, INFINITY, job.speck_size):
+    while unite_nearest(graph, INFINITY, split.speck_size):
         contract_nodes(graph)
         contract_edges(graph)
         for run in range(pieces):
@@ -213,7 +215,7 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
     for run in range(runs):
         work.run_pieces[run] = joined[work.run_pieces[run]]
 
-    cdef size_t totals_size = graph.nodes * (1 + job.bands) * sizeof(int64_t)
+    cdef size_t totals_size = graph.nodes * (1 + split.bands) * sizeof(int64_t)
     cdef size_t firsts_size = (graph.nodes + 1) * sizeof(int64_t)
     cdef size_t ends_size = 2 * graph.edges * sizeof(int)
     found.totals = <int64_t *>malloc(totals_size + firsts_size + ends_size)
@@ -221,11 +223,11 @@ cdef void split_patch(const Job *job, Workspace *work, const int *box, Found *fo
         return
     found.nodes = graph.nodes
     found.edges = graph.edges
-    found.firsts = found.totals + graph.nodes * (1 + job.bands)
+    found.firsts = found.totals + graph.nodes * (1 + split.bands)
     found.ends = <int *>(found.firsts + graph.nodes + 1)
     memcpy(found.totals, graph.totals, totals_size)
     memcpy(found.ends, graph.ends, ends_size)
-    write_pieces(job, work, box, found.firsts)
+    write_pieces(split, work, box, found.firsts)
 
 
 cdef class Workspaces:
@@ -273,23 +275,23 @@ def split_patches(
     They lie at `origin` in an image of shape `whole`, whose other boxes count as boxes too.
     Returns each box's first node, and the totals, first pixels and edges of all nodes.
     """
-    cdef Job job
-    job.clusters = &clusters[0, 0, 0]
-    job.pieces = &pieces[0, 0, 0]
-    job.shape = [pieces.shape[0], pieces.shape[1], pieces.shape[2]]
-    job.origin = origin
-    job.whole = whole
-    job.pitch = clusters.shape[2]
-    job.region_of = &region_of[0]
-    job.colours = &colours[0, 0]
-    job.bands = colours.shape[1]
-    job.speck_size = speck_size
-    job.masked = masked
+    cdef Split split
+    split.clusters = &clusters[0, 0, 0]
+    split.pieces = &pieces[0, 0, 0]
+    split.shape = [pieces.shape[0], pieces.shape[1], pieces.shape[2]]
+    split.origin = origin
+    split.whole = whole
+    split.pitch = clusters.shape[2]
+    split.region_of = &region_of[0]
+    split.colours = &colours[0, 0]
+    split.bands = colours.shape[1]
+    split.speck_size = speck_size
+    split.masked = masked
     cdef Py_ssize_t box, first, end, count = boxes.shape[0]
     corners = np.asarray(boxes)
     threads = min(threads, count)
     cdef Workspaces works = Workspaces(
-        threads, (corners[:, 3:] - corners[:, :3]).prod(axis=1).max(), job.bands)
+        threads, (corners[:, 3:] - corners[:, :3]).prod(axis=1).max(), split.bands)
     cdef Found *found = <Found *>calloc(count, sizeof(Found))
     if found == NULL:
         raise MemoryError
@@ -297,9 +299,9 @@ def split_patches(
         for first in range(0, count, PATCHES_PER_THREAD * threads):
             end = min(first + PATCHES_PER_THREAD * threads, count)
             for box in prange(first, end, nogil=True, num_threads=threads, schedule="dynamic"):
-                split_patch(&job, works.items + threadid(), &boxes[box, 0], found + box)
+                split_patch(&split, works.items + threadid(), &boxes[box, 0], found + box)
             PyErr_CheckSignals()
-        return gather(found, count, job.bands)
+        return gather(found, count, split.bands)
     finally:
         for box in range(count):
             free(found[box].totals)

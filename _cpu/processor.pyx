@@ -1,4 +1,4 @@
-"""What this processor and this build can do."""
+"""Tells which instruction sets this processor has, and whether the build has OpenMP."""
 
 cdef extern from * nogil:
     """

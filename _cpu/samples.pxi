@@ -1,4 +1,4 @@
-# The types in which an image reaches the compiled loops. pymsocl/images.py converts the others.
+# The types in which an image reaches the compiled loops; pymsocl/arrays/images.py converts others.
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 

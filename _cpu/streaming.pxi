@@ -5,10 +5,10 @@ cdef enum:
 
 
 cdef class StreamedGraph(RegionGraph):
-    """It keeps no edges. `revise_edges` calls a function with each batch of them, and keeps what
-    that returns in the batch's place.
+    """A region graph whose edges are kept by the caller, such as on disk.
 
-    A round passes over the edges once, so they name the nodes of before the last join.
+    `revise_edges` calls a function with each batch of edges, and keeps what that returns in the
+    batch's place. A round passes over them once, so they name the nodes of before the last join.
     """
 
     cdef object revise_edges
@@ -73,7 +73,7 @@ cdef class StreamedGraph(RegionGraph):
 
 
 def renumber_pairs(int[:, ::1] pairs, const int[::1] numbers):
-    """numbers[pairs], in their memory, without the pairs of a node with itself."""
+    """Overwrite `pairs` with numbers[pairs], and return those of two different nodes."""
     cdef int64_t pair, kept = 0
     cdef int a, b
     with nogil:

@@ -1,4 +1,4 @@
-# What the cost of a border is made of. pymsocl/ranking.py has the weights.
+# What the cost of a border is made of. pymsocl/hierarchies/ranking.py has the weights.
 
 from libc.math cimport sqrtf
 
@@ -24,7 +24,7 @@ cdef struct Terms:
     float ribbon  # near 1 if the smaller region is only the slope of a soft edge
     float alike  # near 1 if the regions have one mean colour and one texture
     float unseen  # near 1 if the image is smooth all along the border
-    float unseen_step  # so that a smooth slope is cut along its contours
+    float unseen_step  # so that a smooth slope is parted along its contours
 
 
 cdef enum:
@@ -37,13 +37,13 @@ TERMS = tuple(<dict>NAMED)
 
 
 cdef struct Side:
-    const float *looks
+    const float *cues
     float size  # in samples of the smaller image, as are lengths
     float perimeter
 
 
 cdef inline float log2_of(float value) noexcept nogil:
-    """Within 0.001, for a positive value."""
+    """Return the logarithm of a positive value within 0.001, the same on every machine."""
     cdef uint32_t bits
     cdef float rest
     memcpy(&bits, &value, 4)
@@ -53,7 +53,7 @@ cdef inline float log2_of(float value) noexcept nogil:
 
 
 cdef inline float half_distance2(const float *a, const float *b, int count) noexcept nogil:
-    """Of the roots of two histograms, this is Hellinger's distance, squared."""
+    """Return Hellinger's distance, squared, given the roots of two histograms."""
     cdef float sums[PARTIAL_SUMS]
     cdef float total = 0
     cdef int first, lane
@@ -82,8 +82,8 @@ cdef inline Terms terms_of(
     const float *border, Side smaller, Side larger, int chromas, float chroma_weight,
 ) noexcept nogil:
     """Each constant under a logarithm is about what can just be seen."""
-    cdef const float *a = smaller.looks
-    cdef const float *b = larger.looks
+    cdef const float *a = smaller.cues
+    cdef const float *b = larger.cues
     cdef float a_dim = 1 / (max(a[BRIGHTNESS], <float>0) + 20), hue2 = 0
     cdef float b_dim = 1 / (max(b[BRIGHTNESS], <float>0) + 20), chroma2 = 0
     cdef int i

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
 
 def hold_still_pixels(
     features: NDArray[np.int16],
@@ -15,4 +15,4 @@ def hold_still_pixels(
     threads: int,
 ) -> None: ...
 def overlaps(first: Ints, second: Ints, expected: int) -> tuple[Ints, Ints, Ints]: ...
-def find_names(labels: Ints, names: Ints, places: Ints) -> bool: ...
+def find_labels(labels: Ints, present: Ints, places: Ints) -> bool: ...

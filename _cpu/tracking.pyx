@@ -6,6 +6,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
+include "hashing.pxi"
 include "runs.pxi"
 
 
@@ -13,7 +14,7 @@ cdef enum:
     SIDE = 4  # of a block
 
 
-cdef struct Stillness:  # pymsocl/tracking.py explains it
+cdef struct Stillness:  # pymsocl/video/tracking.py explains it
     float jump2
     float slight2
     float drift2
@@ -34,7 +35,7 @@ cdef inline void add_changes(
 cdef inline bint block_is_still(
     float drift2, float spread2, const Stillness *limits,
 ) noexcept nogil:
-    """Of the squared change of its mean, and the mean of its pixels' squared changes."""
+    """Judge a block by the squared change of its mean, and its pixels' mean squared change."""
     cdef float noise2 = (spread2 - drift2) * limits.noise_share
     return (drift2 < limits.slight2) | ((drift2 < limits.drift2) & (drift2 < noise2))
 
@@ -138,7 +139,7 @@ cdef bint count_pairs(
             end = x + lowest_bit(ends) + 1
             ends &= ends - 1
             key = <int64_t>first[start] << 32 | second[start]
-            slot = <uint64_t>key * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+            slot = hash_bits(key, bits)
             while table[2 * slot] != key and table[2 * slot + 1]:
                 slot = (slot + 1) & ((1ULL << bits) - 1)
             room[0] -= table[2 * slot + 1] == 0
@@ -174,18 +175,18 @@ def overlaps(const int[:, ::1] first, const int[:, ::1] second, int64_t expected
     return (keys[real] >> 32).astype(np.int32), keys[real].astype(np.int32), counts[real]
 
 
-def find_names(const int[::1] labels, const int[::1] names, int[::1] places):
-    """Set `places` to where each label is in the ascending `names`. Say whether all are there."""
+def find_labels(const int[::1] labels, const int[::1] present, int[::1] places):
+    """Set `places` to where each label is in the ascending `present`. Say whether all are there."""
     cdef Py_ssize_t i, count, half, place = 0
     cdef bint found = True
     with nogil:
         for i in range(labels.shape[0]):
-            if labels[i] != names[place]:
-                place, count = 0, names.shape[0]
+            if labels[i] != present[place]:
+                place, count = 0, present.shape[0]
                 while count > 1:
                     half = count // 2
-                    place += half * (names[place + half] <= labels[i])
+                    place += half * (present[place + half] <= labels[i])
                     count -= half
-                found &= labels[i] == names[place]
+                found &= labels[i] == present[place]
             places[i] = <int>place
     return found

@@ -11,7 +11,6 @@ from common import (
     bsds_parser,
     colour_error,
     print_row,
-    reference,
     scenes,
     time_in_turns,
     tuned,
@@ -47,6 +46,8 @@ def scores(data: Dataset, kernel: str, count: int) -> tuple[float, float, float]
 
 
 def line_pieces(noise: float, kernel: str, sampling: str) -> float:
+    import reference  # `common` has put the tests' folder on the path
+
     counts = []
     for image, inside in (scenes.noisy_line(seed, noise) for seed in range(LINES)):
         modes = pymsocl.smooth(

@@ -12,19 +12,17 @@ from typing import Any, TypeVar
 from unittest import mock
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
 import pymsocl
 from pymsocl._cpu.processor import instruction_sets
-from pymsocl.backend import Ints
-from pymsocl.seeking import STEPS, Kernels, seek_modes
+from pymsocl.backends.protocol import Ints
+from pymsocl.method.seeking import STEPS, Kernels, seek_modes
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-import reference
 import scenes
 
-__all__ = ["reference", "scenes"]
+__all__ = ["scenes"]
 
 Image = NDArray[np.uint8]
 Name = TypeVar("Name")
@@ -71,6 +69,8 @@ def photos(folder: Path) -> Iterator[tuple[str, Image]]:
 
 
 def resized(image: Image, pixels: float) -> Image:
+    import PIL.Image
+
     scale = (pixels / (image.shape[0] * image.shape[1])) ** 0.5
     size = round(image.shape[1] * scale), round(image.shape[0] * scale)
     return np.array(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.LANCZOS))
@@ -85,7 +85,10 @@ def steps_in_rounds(image: Image, **options: Any) -> list[Ints]:
         rounds.append(kernels.records[:, STEPS].copy())
         return kernels
 
-    with mock.patch("pymsocl.clustering.seek_modes", seek_and_note):
+    with (
+        mock.patch("pymsocl.method.pipeline.seek_modes", seek_and_note),
+        mock.patch("pymsocl.method.assignment.seek_modes", seek_and_note),
+    ):
         pymsocl.segment(image, device="cpu", **options)
     return rounds
 

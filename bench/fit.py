@@ -1,4 +1,4 @@
-"""Fits the weights of pymsocl/ranking.py on BSDS500's train split, and prints them.
+"""Fits the weights of pymsocl/hierarchies/ranking.py on BSDS500's train split, and prints them.
 
 The cost of a border is a logistic regression for whether people put its two regions in different
 segments. Which regions there are depends on the weights, so joining and fitting take turns.
@@ -12,14 +12,13 @@ from bsds import enlarged, reduced
 from bsds_score import Dataset, Example
 from common import bsds_parser
 
-from pymsocl import ranking
 from pymsocl._cpu.graph import TERMS, RegionGraph
-from pymsocl.backend_cpu import CpuBackend
-from pymsocl.cues import Leaves
-from pymsocl.images import Volume
-from pymsocl.pipeline import Run, find_leaves
-from pymsocl.settings import resolve_settings
-from pymsocl.timing import Stopwatch
+from pymsocl.arrays.images import Volume
+from pymsocl.backends.cpu import CpuBackend
+from pymsocl.hierarchies import ranking
+from pymsocl.hierarchies.cues import Leaves
+from pymsocl.hierarchies.leaves import find_leaves
+from pymsocl.running.trial import run_for
 
 FIXED = {"ribbon": -5.0, "alike": -4.0, "unseen": -7.0, "unseen_step": 0.6}
 """Chosen by eye, for what the benchmark's photos and cuts hardly have: they keep plain
@@ -37,10 +36,8 @@ Case = tuple[Leaves, np.ndarray]
 def prepare(example: Example, factor: int) -> Case:
     """The leaves, and the pixels that each has in each segment of each person."""
     image = enlarged(example.image, factor)
-    settings = resolve_settings(image.shape[:2])
-    labels, leaves = find_leaves(
-        Run(CpuBackend(2), Volume.of(image[None]), settings, 2, Stopwatch())
-    )
+    volume = Volume.of(image[None])
+    labels, leaves = find_leaves(run_for(CpuBackend(2), volume, 2), volume)
     count, overlaps = len(leaves.sizes), []
     for truth in example.segmentations:
         width = int(truth.max()) + 1

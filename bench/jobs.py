@@ -15,7 +15,7 @@ from common import DENSE, fast_slic
 from untuned import Input, panning
 
 import pymsocl
-from pymsocl import writing
+from pymsocl.io import writing
 
 Call = Callable[[], object]
 Peer = tuple[str, Call]

@@ -16,12 +16,11 @@ from common import Image, parse, photos, print_row, resized, steps_in_rounds, ti
 from matplotlib.figure import Figure
 
 import pymsocl
-from pymsocl.device import open_backend
-from pymsocl.pipeline import plan
-from pymsocl.settings import resolve_settings
+from pymsocl.arrays.images import Volume
+from pymsocl.backends.device import open_backend
+from pymsocl.monitor import Monitor
+from pymsocl.running.trial import run_for, time_steps
 from pymsocl.threads import resolve_threads
-from pymsocl.timing import Stopwatch
-from pymsocl.trial import time_steps
 
 MEGAPIXELS = (1, 2, 4, 8, 16)
 PRESETS = ("paper-quality", "paper-speed")
@@ -49,7 +48,7 @@ def whole_runs(folder: Path) -> Curves:
                 for preset, device, kernels in itertools.product(PRESETS, DEVICES, (10, None))
             }
             if not seconds:
-                time_in_turns(jobs, 1)  # builds the kernels
+                time_in_turns(jobs, 1)  # compiles the loops
             for key, value in time_in_turns(jobs, 1).items():
                 seconds[key][column].append(value)
     return {key: [mean(column) for column in columns] for key, columns in seconds.items()}
@@ -57,15 +56,13 @@ def whole_runs(folder: Path) -> Curves:
 
 def single_steps(image: Image) -> Curves:
     """Mean milliseconds of 100 steps, host to host. Our rounds have a kernel in every cell."""
-    volume, curves = image[np.newaxis], defaultdict(list)
+    volume, curves = Volume.of(image[np.newaxis]), defaultdict(list)
     for device, percent in itertools.product(DEVICES, PERCENTS):
-        backend = open_backend(device, 3, resolve_threads(None, image.size), Stopwatch())
-        settings = resolve_settings(
-            image.shape[:2], preset="paper-quality", spatial_bandwidth=f"{percent}%"
-        )
-        cells = math.prod(plan(volume.shape[:3], 3, settings)[1].pixels.cells)
+        backend = open_backend(device, 3, resolve_threads(None, image.size), Monitor())
+        options = {"preset": "paper-quality", "spatial_bandwidth": f"{percent}%"}
+        cells = math.prod(run_for(backend, volume, **options).layout.pixels.cells)
         for name, kernels in {"1": 1, "10": 10, "20": 20, "ours": cells}.items():
-            seconds = time_steps(backend, volume, settings, kernels, repeats=101)[1:]
+            seconds = time_steps(backend, volume, kernels, repeats=101, **options)[1:]
             curves[describe(device), f"kernels: {name}"].append(1e3 * mean(seconds))
     return curves
 

@@ -9,13 +9,14 @@ import numpy as np
 from common import Image, Targets, parse, photos, print_row, scenes
 
 import pymsocl
-from pymsocl.backend_cpu import CpuBackend
-from pymsocl.images import Volume
-from pymsocl.pipeline import Run, label_volume
-from pymsocl.procedure import PUBLISHED
-from pymsocl.settings import Settings
+from pymsocl.arrays.images import Volume
+from pymsocl.backends.cpu import CpuBackend
+from pymsocl.method.pipeline import label_volume
+from pymsocl.method.run import Run, make_plan
+from pymsocl.monitor import Monitor
+from pymsocl.options.procedure import PUBLISHED
+from pymsocl.options.settings import Settings
 from pymsocl.threads import resolve_threads
-from pymsocl.timing import Stopwatch
 
 FOREIGN_COLOURS = [(255, 0, 255), (0, 255, 0)]
 RANGE_FACTORS = (0.7, 0.85, 1.0, 1.15)
@@ -53,9 +54,9 @@ def broken_marks(image: Image, count: int, rng: np.random.Generator) -> tuple[in
 def regions_and_error(image: Image, settings: Settings) -> tuple[int, float]:
     """The error is the root mean square, in levels, of each pixel against its region's mean."""
     threads = resolve_threads(None, image.size)
-    labels, count = label_volume(
-        Run(CpuBackend(threads), Volume.of(image[None]), settings, threads, Stopwatch())
-    )
+    volume = Volume.of(image[None])
+    run = Run(*make_plan(volume.shape, 3, settings), CpuBackend(threads), threads, Monitor())
+    labels, count = label_volume(run, volume)
     labels = labels.ravel().astype(np.intp)
     sizes = np.bincount(labels)[1:]
     explained = sum(
@@ -69,7 +70,7 @@ def error_at(regions: float, image: Image, settings: Settings, seeds: int) -> fl
     """Read off a power law through runs at several range bandwidths."""
     runs = [
         regions_and_error(
-            image, replace(settings, range_bandwidth=settings.range_bandwidth * factor, seed=seed)
+            image, replace(settings, range_levels=settings.range_levels * factor, seed=seed)
         )
         for factor in RANGE_FACTORS
         for seed in range(seeds)

@@ -20,7 +20,7 @@ from common import Targets, print_row
 from raster_scene import GAIN, write_mosaic
 
 import pymsocl
-from pymsocl.settings import DEFAULT_MAX_ITER
+from pymsocl.options.keywords import DEFAULT_MAX_ITER
 
 RADIUS, MIN_SIZE = 5, 50
 FEW_STEPS = 3

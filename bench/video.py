@@ -16,8 +16,8 @@ import numpy as np
 from common import Image, Targets, colour_error, print_row, time_in_turns, tuned
 
 import pymsocl
-from pymsocl.layout import CELL_BANDWIDTHS
-from pymsocl.video import WINDOW_LAYERS
+from pymsocl.method.layout import CELL_BANDWIDTHS
+from pymsocl.video.windows import WINDOW_LAYERS
 
 REGIONS = 200
 MIN_SIZE = 48

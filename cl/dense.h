@@ -33,7 +33,8 @@ INLINE vfloat sum_window(const int bands, const bool fitted, const Density *dens
                          const int *high, const float range2, vfloat *sums) {
     const i64 pitch = density->pitch;
     const float range_scale = 0.5f * GAIN * climb->inverse_range2;
-    const float range_cut = 2.0f * CUT * range2, space_cut = GAIN * (CUT - VERTEX);
+    const float range_limit = 2.0f * TRUNCATION * range2;
+    const float space_limit = GAIN * (TRUNCATION - VERTEX);
     const float x_scale = GAIN * SQUARE(climb->scale[X]);
     int first[AXES], last[AXES];
     UNROLL
@@ -75,7 +76,7 @@ INLINE vfloat sum_window(const int bands, const bool fitted, const Density *dens
                     weight = choose_float(near, weight, floats(0.0f));
                 } else {
                     weight = zero_unless_both_less(gaussian(u + distance2 * range_scale), u,
-                                                   space_cut, distance2, range_cut);
+                                                   space_limit, distance2, range_limit);
                 }
                 row_weights += weight;
                 sums[X] += weight * dx;

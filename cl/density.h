@@ -1,12 +1,13 @@
-/* The samples of the density that dense sampling and anisotropic kernels climb. pymsocl/density.py
-   lays them out: floats, as (row, plane, pitch). The planes are the bands, and then any that
-   ellipsoids.h fills. A row's samples start at `margin`, and the rest of it is ABSENT. */
+/* The samples of the density that dense sampling and anisotropic kernels climb. They are
+   floats, as (row, plane, pitch), laid out by pymsocl/method/density.py. The planes are the bands,
+   and then any that ellipsoids.h fills. A row's samples start at `margin`, and the rest of it is
+   ABSENT. */
 
 typedef struct {
     int stride[AXES];
     int shape[AXES];
     int planes, pitch, margin;
-    int seed;
+    unsigned seed;
     int first_row; /* of this launch */
 } Density;
 

@@ -1,4 +1,4 @@
-/* The data that all loops share. pymsocl/grid.py lays it out.
+/* The data that all loops share. pymsocl/backends/grid.py lays it out.
 
    Every device must give the same bits. So sums are integers, and floats are only converted,
    added, subtracted, multiplied and compared: IEEE 754 rounds those one way, and contraction is

@@ -6,7 +6,7 @@
                      1 on GPUs, where it holds one pixel
      TEAM_X, TEAM_Y  the work-items that share one task, as columns and rows; powers of two,
                      and 1 on CPU devices
-     SEEK_ONLY       1 to build only `seek`, for groups too large for the other kernels */
+     SEEK_ONLY       1 to build only `seek`, for groups too large for the other loops */
 
 #pragma OPENCL FP_CONTRACT OFF
 

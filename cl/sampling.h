@@ -2,7 +2,7 @@
 
 typedef struct {
     int stride[AXES];
-    int seed;
+    unsigned seed;
 } Jitter;
 
 /* Takes one pixel, at a hashed offset, from each box of `stride` pixels. A task is a row. */
@@ -34,19 +34,20 @@ INLINE void make_lattice_row(const int bands, const i64 row, const Grid *lattice
 }
 
 typedef struct {
-    int seed;
+    unsigned seed;
     int round;
-} Lottery;
+} SeedDraw;
 
-/* A ticket is place * SHUFFLE + salt modulo 2^31, so the place follows from the winning ticket. */
+/* The open sample of highest priority is drawn. A priority is place * SHUFFLE + salt modulo 2^31,
+   so the place follows from it. */
 #define SHUFFLE 0x4f1bbcddu
 #define UNSHUFFLE 0x315efb75u
-#define TICKETS 0x7fffffffu
+#define MAX_PRIORITY 0x7fffffffu
 
 /* Draws one of a cell's open samples, and puts its indices and bands in `found`. A task is a cell,
    which must have one. */
 INLINE void draw_seed_in_cell(const int bands, const int cell, const Grid *grid,
-                              const Lottery *lottery, global const short *features,
+                              const SeedDraw *seed_draw, global const short *features,
                               global const int *labels, global int *found, local i64 *scratch) {
     int first[AXES], size[AXES];
     cell_indices(grid, cell, first);
@@ -55,9 +56,9 @@ INLINE void draw_seed_in_cell(const int bands, const int cell, const Grid *grid,
         first[axis] *= grid->cell[axis];
         size[axis] = min(grid->cell[axis], grid->shape[axis] - first[axis]);
     }
-    const unsigned salt = draw(grid, scramble(scramble(lottery->seed) + 1 + lottery->round),
+    const unsigned salt = draw(grid, scramble(scramble(seed_draw->seed) + 1 + seed_draw->round),
                                first[Z], first[Y], first[X]);
-    const vuint lane_tickets = to_uint(LANE) * SHUFFLE;
+    const vuint lane_priorities = to_uint(LANE) * SHUFFLE;
     vint winners = ints(-1);
     for (int z = 0; z < size[Z]; z++)
         for (int y = MEMBER / TEAM_X; y < size[Y]; y += TEAM_Y) {
@@ -65,15 +66,16 @@ INLINE void draw_seed_in_cell(const int bands, const int cell, const Grid *grid,
                 labels + row_number(grid, first[Z] + z, first[Y] + y) * grid->pitch + first[X];
             for (int x = MEMBER % TEAM_X * LANES; x < size[X]; x += TEAM_X * LANES) {
                 const unsigned place = (z * grid->cell[Y] + y) * grid->cell[X] + x;
-                const vint tickets = to_int((lane_tickets + (place * SHUFFLE + salt)) & TICKETS);
+                const vint priorities =
+                    to_int((lane_priorities + (place * SHUFFLE + salt)) & MAX_PRIORITY);
                 const vint open = load_lanes(row + x) == OPEN;
-                winners = vmax(winners, choose(open, tickets, ints(-1)));
+                winners = vmax(winners, choose(open, priorities, ints(-1)));
             }
         }
     i64 winner = greatest_lane(winners);
     pool(&winner, 1, true, scratch);
     if (MEMBER != 0) return;
-    const int place = ((unsigned)winner - salt) * UNSHUFFLE & TICKETS;
+    const int place = ((unsigned)winner - salt) * UNSHUFFLE & MAX_PRIORITY;
     const int x = first[X] + place % grid->cell[X];
     const int y = first[Y] + place / grid->cell[X] % grid->cell[Y];
     const int z = first[Z] + place / grid->cell[X] / grid->cell[Y];

@@ -3,7 +3,7 @@
 
        exp(-u) exp(-v),   u = |s' - s|^2 / hs^2,   v = |c' - c|^2 / (2 hr^2),
 
-   each factor cut where it falls to 0.1, until a step is shorter than `tolerance` bandwidths.
+   each factor truncated at 0.1, until a step is shorter than `tolerance` bandwidths.
    Given a `density` of fitted samples, it moves instead to the plain mean of those whose own
    kernels contain it (ellipsoids.h). A task is a kernel.
 
@@ -11,7 +11,7 @@
    (hr <= 64 sqrt(256) units). So 48 rows of 16 lanes fit 32 bits, and the 64-bit totals hold
    2^31 samples at offsets below 2^22. */
 
-#define CUT 2.3025851f /* -ln 0.1 */
+#define TRUNCATION 2.3025851f /* -ln 0.1 */
 #define ROWS_PER_SUM (LANES > 1 ? 48 : 256 * TEAM_Y) /* a CPU keeps 48 in its first cache */
 #define ROWS_AT_ONCE (LANES > 1 ? ROWS_PER_SUM : 1)
 #define BANDS_AT_ONCE 4 /* their sums stay in registers */
@@ -37,7 +37,7 @@ typedef struct {
     float inverse_range2;
 } Climb;
 
-/* 1016 exp(-t) = ((GAIN (t - VERTEX))^2 + FLOOR)^8 for t in 0..2 CUT, within 0.8%. */
+/* 1016 exp(-t) = ((GAIN (t - VERTEX))^2 + FLOOR)^8 for t in 0..2 TRUNCATION, within 0.8%. */
 #define GAIN 0.11767940f
 #define VERTEX 10.426815f
 #define FLOOR 0.86814265f
@@ -61,16 +61,16 @@ typedef struct {
     global const short *features;
     const Density *density;
     global const float *samples;
-} Terrain;
+} SampleSource;
 
 /* Which are nearer than the root of `distance2` bandwidths, given `u` as `gaussian` takes it. */
 #define nearer_than(u, distance2) ((u) < ((distance2) - VERTEX) * GAIN)
 
 /* 1 for the LANES samples from (z, y, x) whose kernels contain `point`, and their offsets. */
-INLINE vint fitted_weights(const int bands, const Terrain terrain, const int *point, const int z,
-                           const int y, const int x, vint *offsets) {
-    const i64 pitch = terrain.density->pitch;
-    global const float *sample = terrain.samples + sample_at(terrain.density, z, y, x);
+INLINE vint fitted_weights(const int bands, const SampleSource source, const int *point,
+                           const int z, const int y, const int x, vint *offsets) {
+    const i64 pitch = source.density->pitch;
+    global const float *sample = source.samples + sample_at(source.density, z, y, x);
     vfloat distance2 = floats(0.0f), kernels[KERNEL_PLANES];
     UNROLL
     for (int band = 0; band < bands; band++) {
@@ -78,10 +78,10 @@ INLINE vint fitted_weights(const int bands, const Terrain terrain, const int *po
         distance2 = band ? distance2 + SQUARE(offset) : SQUARE(offset);
         offsets[band] = to_int(offset);
     }
-    EACH_KERNEL_PLANE(terrain.density, plane)
+    EACH_KERNEL_PLANE(source.density, plane)
         kernels[plane] = load_floats(sample + (bands + plane) * pitch);
     const vfloat in_space = reach2(
-        terrain.density, kernels, floats(z * SUBSTEPS - point[Z]), floats(y * SUBSTEPS - point[Y]),
+        source.density, kernels, floats(z * SUBSTEPS - point[Z]), floats(y * SUBSTEPS - point[Y]),
         to_float((LANE + x) * SUBSTEPS - point[X]));
     return choose((in_space < (float)SQUARE(SUBSTEPS)) & (distance2 < kernels[RANGE2]), ints(1),
                   ints(0));
@@ -105,7 +105,8 @@ INLINE void add_gaussian_rows(const int bands, const Grid *grid, const Climb *cl
                               global const short *row, const int count, const int *colour,
                               const vfloat across, const float *row_terms, Columns *sums) {
     const float range_scale = 0.5f * GAIN * climb->inverse_range2;
-    const float range_cut = 2.0f * CUT * grid->range2, space_cut = GAIN * (CUT - VERTEX);
+    const float range_limit = 2.0f * TRUNCATION * grid->range2;
+    const float space_limit = GAIN * (TRUNCATION - VERTEX);
     const i64 pitch = grid->pitch;
     vfloat distances2[ROWS_AT_ONCE];
     vint weights[ROWS_AT_ONCE];
@@ -119,7 +120,7 @@ INLINE void add_gaussian_rows(const int bands, const Grid *grid, const Climb *cl
     for (int i = 0; i < count; i++) {
         const vfloat u = across + row_terms[i];
         const vint weight = to_int(gaussian(u + distances2[i] * range_scale) + 0.5f);
-        weights[i] = choose((u < space_cut) & (distances2[i] < range_cut), weight, ints(0));
+        weights[i] = choose((u < space_limit) & (distances2[i] < range_limit), weight, ints(0));
     }
     UNROLL_IF_BUILT_FOR_BANDS
     for (int first = 0; first < bands; first += BANDS_AT_ONCE) {
@@ -133,14 +134,14 @@ INLINE void add_gaussian_rows(const int bands, const Grid *grid, const Climb *cl
     }
 }
 
-INLINE void add_fitted_row(const int bands, const Terrain terrain, const int *point, const int z,
-                           const int y, const int x, const vfloat u, Columns *sums) {
-    const i64 at = sample_at(terrain.density, z, y, x);
-    const i64 longest_at = at + (i64)(bands + LONGEST2) * terrain.density->pitch;
-    const vint near = nearer_than(u, load_floats(terrain.samples + longest_at));
+INLINE void add_fitted_row(const int bands, const SampleSource source, const int *point,
+                           const int z, const int y, const int x, const vfloat u, Columns *sums) {
+    const i64 at = sample_at(source.density, z, y, x);
+    const i64 longest_at = at + (i64)(bands + LONGEST2) * source.density->pitch;
+    const vint near = nearer_than(u, load_floats(source.samples + longest_at));
     vint offsets[MAX_BANDS], weights = ints(0);
     if (lane_bits(near)) { /* few kernels are as long as the window allows */
-        weights = choose(near, fitted_weights(bands, terrain, point, z, y, x, offsets), weights);
+        weights = choose(near, fitted_weights(bands, source, point, z, y, x, offsets), weights);
         UNROLL
         for (int band = 0; band < bands; band++) sums->colours[band] += weights * offsets[band];
     }
@@ -151,11 +152,11 @@ INLINE void add_fitted_row(const int bands, const Terrain terrain, const int *po
    weighted offsets from `corner` along each axis and from the kernel in each band, and the
    weights. `row_terms` has each row's spatial term, on a CPU. */
 INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
-                        const Terrain terrain, const int *point, const int *corner,
+                        const SampleSource source, const int *point, const int *corner,
                         const int z, const int top, const int bottom, const int x, const int right,
                         const float *row_terms, i64 *totals) {
     vfloat across = spatial_term(grid, point, X, LANE + x) + spatial_term(grid, point, Z, ints(z));
-    const float outside = terrain.density ? 1e3f : 0.0f;
+    const float outside = source.density ? 1e3f : 0.0f;
     across = choose_float(LANE + x <= right, across - GAIN * VERTEX, floats(outside));
     Columns sums;
     sums.weights = sums.weights_above = ints(0);
@@ -163,15 +164,15 @@ INLINE void sum_columns(const int bands, const Grid *grid, const Climb *climb,
     for (int band = 0; band < bands; band++) sums.colours[band] = ints(0);
     int y = top + MEMBER / TEAM_X;
     while (y <= bottom) {
-        const int count = LANES > 1 && !terrain.density ? bottom + 1 - y : 1;
+        const int count = LANES > 1 && !source.density ? bottom + 1 - y : 1;
         float own_term[LANES];
         if (LANES == 1) store_floats(spatial_term(grid, point, Y, ints(y)), own_term);
         const float *terms = LANES > 1 ? row_terms + (y - top) : own_term;
-        if (terrain.density)
-            add_fitted_row(bands, terrain, point, z, y, x, across + *terms, &sums);
+        if (source.density)
+            add_fitted_row(bands, source, point, z, y, x, across + *terms, &sums);
         else
             add_gaussian_rows(bands, grid, climb,
-                              terrain.features + row_number(grid, z, y) * bands * grid->pitch + x,
+                              source.features + row_number(grid, z, y) * bands * grid->pitch + x,
                               count, point + AXES, across, terms, &sums);
         y += count * TEAM_Y;
     }
@@ -199,7 +200,7 @@ INLINE bool place_window(const Grid *grid, const Climb *climb, const int *point,
 
 /* One step from `point` to `next`. A window with no weight leaves the kernel where it is. */
 INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
-                  const Terrain terrain, const int *point, const int *low, const int *high,
+                  const SampleSource source, const int *point, const int *low, const int *high,
                   int *next, local i64 *scratch) {
     const int weight_at = AXES + bands;
     i64 sums[AXES + MAX_BANDS + 1];
@@ -212,7 +213,7 @@ INLINE void shift(const int bands, const Grid *grid, const Climb *climb,
             store_floats(spatial_term(grid, point, Y, LANE + y), row_terms + (y - top));
         for (int z = low[Z]; z <= high[Z]; z++)
             for (int x = low[X] + MEMBER % TEAM_X * LANES; x <= high[X]; x += TEAM_X * LANES)
-                sum_columns(bands, grid, climb, terrain, point, low, z, top, bottom, x, high[X],
+                sum_columns(bands, grid, climb, source, point, low, z, top, bottom, x, high[X],
                             row_terms, sums);
     }
 
@@ -246,7 +247,7 @@ INLINE float separation2(const int bands, const Grid *grid, const Climb *climb, 
    its seed, a point for each `path_spacing` travelled while there is room, and its present point.
    Only member 0 touches the path or writes the record. */
 INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
-                      const Terrain terrain, global int *record, global int *path,
+                      const SampleSource source, global int *record, global int *path,
                       local i64 *scratch) {
     const int size = AXES + bands;
     int point[AXES + MAX_BANDS], next[AXES + MAX_BANDS], kept[AXES + MAX_BANDS];
@@ -264,7 +265,7 @@ INLINE void seek_mode(const int bands, const Grid *grid, const Climb *climb,
     }
     const int last_step = min(steps + climb->steps_now, climb->until_step);
     while (!resting && steps < last_step && place_window(grid, climb, point, low, high)) {
-        shift(bands, grid, climb, terrain, point, low, high, next, scratch);
+        shift(bands, grid, climb, source, point, low, high, next, scratch);
         steps++;
         resting = separation2(bands, grid, climb, point, next) < climb->tolerance2;
         UNROLL

@@ -5,23 +5,27 @@ import pkgutil
 # Python started in a checkout finds this folder first, and the compiled parts only where installed.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from pymsocl.backend import DeviceError
-from pymsocl.comparison import compare_devices
-from pymsocl.comparison_report import Comparison
-from pymsocl.device import Device, devices
-from pymsocl.ellipses import Ellipses, fit_kernels
-from pymsocl.handles import Anisotropic
+from pymsocl.api import fit_kernels, hierarchy, segment, segment_volume, smooth
+from pymsocl.backends.device import Device, devices
+from pymsocl.backends.protocol import DeviceError
+from pymsocl.compare.comparison import compare_devices
+from pymsocl.compare.report import Comparison
+from pymsocl.hierarchies.tree import Hierarchy
+from pymsocl.io.errors import FileError
+from pymsocl.io.reading import read_image, read_volume
+from pymsocl.io.video_reading import Video, read_video
+from pymsocl.options.anisotropic import Anisotropic
+from pymsocl.options.settings import Settings
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.segmentation import segment_raster
-from pymsocl.reading import FileError, read_image, read_volume
-from pymsocl.result import Segmentation
-from pymsocl.segmentation import hierarchy, segment, segment_volume, smooth
-from pymsocl.settings import Settings
-from pymsocl.tree import Hierarchy
-from pymsocl.video import segment_video
-from pymsocl.video_reading import Video, read_video
+from pymsocl.results.ellipses import Ellipses
+from pymsocl.results.segmentation import Segmentation
+from pymsocl.unpickling import register_former_names
+from pymsocl.video.segmentation import segment_video
 
-__version__ = "0.3.0"
+register_former_names()
+
+__version__ = "0.4.0"
 __all__ = [
     "Anisotropic",
     "Comparison",

@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m pymsocl`."""
+
 import sys
 
 from pymsocl.cli import main

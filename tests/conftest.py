@@ -7,9 +7,9 @@ import pytest
 
 import pymsocl
 from pymsocl._cpu import processor
-from pymsocl.backend_cpu import CpuBackend
-from pymsocl.opencl_program import CPU_SHAPE, gpu_shape
-from pymsocl.timing import Stopwatch
+from pymsocl.backends.cpu import CpuBackend
+from pymsocl.backends.opencl.program import CPU_SHAPE, gpu_shape
+from pymsocl.monitor import Monitor
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PHOTOS = (
@@ -34,11 +34,11 @@ def make_backend(request):
     """Each build of the loops, for a band count. Its fresh memory is full of garbage."""
     if request.param.startswith("opencl"):
         index = request.getfixturevalue("opencl").index
-        from pymsocl import backend_opencl as adapter
+        from pymsocl.backends.opencl import backend as adapter
 
         device = adapter.find_devices()[index]
         shape = gpu_shape() if request.param == "opencl-gpu-shape" else CPU_SHAPE
-        return lambda bands: littered(adapter.OpenCLBackend(device, bands, Stopwatch(), shape))
+        return lambda bands: littered(adapter.OpenCLBackend(device, bands, Monitor(), shape))
     if request.param not in processor.instruction_sets():
         pytest.skip(f"this processor has no {request.param}")
     return lambda bands: littered(CpuBackend(3, request.param))

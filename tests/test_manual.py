@@ -19,7 +19,7 @@ import tifffile
 from scenes import moving_square, patchwork
 
 import pymsocl
-from pymsocl import cli
+from pymsocl.cli import commands as cli
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"

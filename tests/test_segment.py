@@ -9,7 +9,7 @@ from PIL import Image
 from scenes import patchwork
 
 import pymsocl
-from pymsocl.settings import PRESETS
+from pymsocl.options.procedure import PRESETS
 
 IMAGE = patchwork((150, 211))[0]
 SIDES = [1, 2, 3, 15, 16, 17, 31, 64, 129, 257]

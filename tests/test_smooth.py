@@ -4,33 +4,32 @@ import numpy as np
 import pytest
 import reference
 from scenes import checkerboard, known_shapes, noise, patchwork
-from stage import Stage
+from steps import Steps
 
 import pymsocl
-from pymsocl.backend_cpu import CpuBackend
-from pymsocl.dense import seek_densely
-from pymsocl.timing import Stopwatch
+from pymsocl.backends.cpu import CpuBackend
+from pymsocl.method.dense import overwrite_with_modes
 
 SAMPLINGS = pytest.mark.parametrize("sampling", ["adaptive", "dense"])
 
 
-def dense_modes(stage):
-    modes = seek_densely(stage.backend, stage.pixels, stage.settings, Stopwatch())
-    return modes.swapaxes(1, 2).reshape(*stage.grid.shape, -1)
+def dense_modes(steps):
+    modes = overwrite_with_modes(steps.run, steps.pixels)
+    return modes.swapaxes(1, 2).reshape(*steps.grid.shape, -1)
 
 
 @pytest.mark.parametrize(("shape", "bands"), [((21, 37), 3), ((19, 22), 1), ((5, 9, 11), 6)])
 @pytest.mark.parametrize(("max_iter", "tolerance"), [(1, 0.02), (5, 0.06)])
 def test_each_pixel_climbs_as_in_the_reference(make_backend, shape, bands, max_iter, tolerance):
     options = {"preset": "paper-quality", "spatial_bandwidth": 4.3, "max_iter": max_iter}
-    stage = Stage(make_backend, patchwork(shape, bands, noise=6), **options)
-    points = stage.points()
+    steps = Steps(make_backend, patchwork(shape, bands, noise=6), sampling="dense", **options)
+    points = steps.points()
     seeds = points.reshape(-1, 3 + bands)[::5]
     expected = [
-        reference.climb(points, seed, stage.hs, stage.hr, max_iter)[-1, 3:] for seed in seeds
+        reference.climb(points, seed, steps.hs, steps.hr, max_iter)[-1, 3:] for seed in seeds
     ]
-    errors = np.linalg.norm(dense_modes(stage).reshape(-1, bands)[::5] - expected, axis=1)
-    assert np.percentile(errors, 98) < tolerance * stage.hr
+    errors = np.linalg.norm(dense_modes(steps).reshape(-1, bands)[::5] - expected, axis=1)
+    assert np.percentile(errors, 98) < tolerance * steps.hr
 
 
 @pytest.mark.parametrize(
@@ -47,10 +46,10 @@ def test_each_pixel_climbs_as_in_the_reference(make_backend, shape, bands, max_i
 def test_every_build_gives_the_same_modes(make_backend, shape, bands, bandwidth):
     volume, options = (
         patchwork(shape, bands, noise=8),
-        {"spatial_bandwidth": bandwidth, "max_iter": 9},
+        {"spatial_bandwidth": bandwidth, "max_iter": 9, "sampling": "dense"},
     )
-    plain = Stage(lambda _: CpuBackend(1, "baseline"), volume, **options)
-    assert np.array_equal(dense_modes(Stage(make_backend, volume, **options)), dense_modes(plain))
+    plain = Steps(lambda _: CpuBackend(1, "baseline"), volume, **options)
+    assert np.array_equal(dense_modes(Steps(make_backend, volume, **options)), dense_modes(plain))
 
 
 def test_our_samples_give_nearly_the_modes_of_all_pixels():

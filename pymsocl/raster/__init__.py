@@ -1,1 +1,1 @@
-"""Scenes of any size, from file to file, in tiles. Most of it needs the "raster" extra."""
+"""Segments scenes of any size from file to file, in tiles. It needs the "raster" extra."""

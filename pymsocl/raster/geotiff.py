@@ -1,5 +1,8 @@
-"""The GeoTIFFs. Tasks compress their own tiles' blocks, GDAL words the georeferencing, and tifffile
-puts them together: unlike GDAL, it takes finished blocks, and raises every error of the disk."""
+"""Writes the labels and the mean image as GeoTIFFs.
+
+Tasks compress their own tiles' blocks, GDAL words the georeferencing, and tifffile puts them
+together: unlike GDAL, it takes finished blocks, and raises every error of the disk.
+"""
 
 import html
 import io
@@ -15,13 +18,13 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 
-from pymsocl.measurements import Table
-from pymsocl.pictures import in_type, paint
 from pymsocl.raster.pieces import labels_of
 from pymsocl.raster.scene import Scene
-from pymsocl.raster.source import Source, without_complaints
+from pymsocl.raster.source import Source, allowing_no_georeference
 from pymsocl.raster.statistics import band_columns, local_labels
 from pymsocl.raster.tiling import UNIT, Tile
+from pymsocl.results.measurements import Table
+from pymsocl.results.pictures import paint, palette_of
 
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)
 """Scale, tie points, matrix, three for the keys, GDAL's metadata and nodata, and RPCs."""
@@ -31,6 +34,8 @@ RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
 class Header(NamedTuple):
+    """All of a GeoTIFF but its pixels."""
+
     dtype: np.dtype[Any]
     channels: int
     is_rgb: bool
@@ -40,10 +45,12 @@ class Header(NamedTuple):
 
 
 def labels_header(dataset: Any) -> Header:
+    """Make the header of the labels, with the dataset's georeferencing."""
     return _header(dataset, np.dtype(np.int32), 1, False, {"nodata": 0})
 
 
 def mean_header(dataset: Any, source: Source) -> Header:
+    """Make the header of the mean image, with what the dataset says of its bands too."""
     if source.palette:
         return _header(dataset, np.dtype(np.uint8), 3, True, {})
     about: dict[str, Any] = {
@@ -56,12 +63,13 @@ def mean_header(dataset: Any, source: Source) -> Header:
 
 
 def compress_labels(scene: Scene, tile: Tile, threads: int) -> None:
+    """Save the blocks of the tile's "labels"."""
     (numbers,) = scene.workspace.load("numbers", tile, 1)
     scene.workspace.save("labels", tile, *_compressed(labels_of(scene, tile, numbers, threads)[0]))
 
 
 def save_palettes(scene: Scene, tiles: list[Tile], table: Table) -> None:
-    """Each tile's "palette" has the mean colours of its regions."""
+    """Save each tile's "palette", which has the mean colours of its regions."""
     means = band_columns(table, "mean")
     for tile in tiles:
         labels = scene.workspace.load("statistics", tile, 2)[1]
@@ -70,26 +78,20 @@ def save_palettes(scene: Scene, tiles: list[Tile], table: Table) -> None:
 
 
 def compress_means(scene: Scene, tile: Tile, threads: int) -> None:
+    """Save the blocks of the tile's "means", and of their "mask"."""
     labels, volume = local_labels(scene, tile, threads)[0], scene.source.read(tile.box, threads)
-    (means,), dtype = scene.workspace.load("palette", tile), volume.samples.dtype
-    palette = in_type(means if dtype.kind == "f" else np.floor(means + 0.5), dtype)
+    palette = palette_of(scene.workspace.load("palette", tile)[0], volume.samples.dtype)
     scene.workspace.save("mask", tile, np.array([labels.all()]), *_compressed(labels[0] > 0))
     scene.workspace.save("means", tile, *_compressed(paint(labels, palette, volume, threads)[0]))
 
 
-def write_labels(path: Path, scene: Scene, tiles: list[Tile], header: Header) -> None:
-    _write(path, scene, tiles, header, "labels", False)
+def write_tiles(path: Path, scene: Scene, tiles: list[Tile], header: Header, step: str) -> None:
+    """Put the blocks of "labels" or "means" together.
 
+    The means get a mask of what was left out, since a scene need have no nodata value.
+    """
+    masked = step == "means" and not all(scene.workspace.load("mask", tile, 1)[0] for tile in tiles)
 
-def write_means(path: Path, scene: Scene, tiles: list[Tile], header: Header) -> None:
-    """A mask says what was left out, since a scene need have no nodata value."""
-    masked = not all(scene.workspace.load("mask", tile, 1)[0] for tile in tiles)
-    _write(path, scene, tiles, header, "means", masked)
-
-
-def _write(
-    path: Path, scene: Scene, tiles: list[Tile], header: Header, step: str, masked: bool
-) -> None:
     def blocks(step: str) -> Iterator[bytes]:
         for _, row in groupby(tiles, lambda tile: tile.row):
             parts = [scene.workspace.load(step, tile)[-2:] for tile in row]
@@ -118,7 +120,7 @@ def _write(
 
 
 def _compressed(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Where each block, by row and column, starts and stops; and their bytes."""
+    """Return where each deflated block starts and stops, by row and column, and their bytes."""
     tops, lefts = (range(0, side, UNIT) for side in image.shape[:2])
     encoded = []
     for top in tops:
@@ -136,13 +138,13 @@ def _compressed(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 def _header(
     dataset: Any, dtype: np.dtype[Any], channels: int, is_rgb: bool, about: dict[str, Any]
 ) -> Header:
-    """From a model that GDAL writes, with the dataset's place and the attributes in `about`."""
+    """Read the tags of a model that GDAL writes, with the dataset's place and `about`."""
     points, points_crs = dataset.gcps
     place = {"crs": dataset.crs, "transform": dataset.transform}
     if dataset.transform.is_identity:
         place = {"crs": points_crs, "gcps": points} if points else {"crs": dataset.crs}
     size = {"width": 1, "height": 1, "count": channels, "dtype": dtype, "photometric": "minisblack"}
-    with without_complaints(), MemoryFile() as memory:
+    with allowing_no_georeference(), MemoryFile() as memory:
         with memory.open(driver="GTiff", rpcs=dataset.rpcs, **size, **place) as model:
             model.update_tags(AREA_OR_POINT=dataset.tags().get("AREA_OR_POINT", "Area"))
             for name, value in about.items():

@@ -1,4 +1,4 @@
-"""Step 6: each tile's connected pieces; and over all tiles, their joins and their labels."""
+"""Splits each tile into connected pieces, and joins and numbers them over the whole scene."""
 
 from collections.abc import Iterator
 
@@ -6,33 +6,31 @@ import numpy as np
 
 from pymsocl._cpu import painting
 from pymsocl._cpu.graph import StreamedGraph, renumber_pairs
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
+from pymsocl.method.clusters import Clusters
+from pymsocl.method.regions import least_of_members, settle_regions, split_into_pieces
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.stitching import edge_batches, number_nodes
 from pymsocl.raster.tiling import Tile
-from pymsocl.regions import least_of_members, settle_regions, split_into_pieces
 
 TOP, BOTTOM, LEFT, RIGHT = range(4)
 FACES = np.s_[0, 0], np.s_[0, -1], np.s_[0, :, 0], np.s_[0, :, -1]
 
-Place = tuple[int, int]
-
 
 def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
-    """Saves the tile's "pieces", their "graph", and its "faces": for each pixel along a side, its
+    """Save the tile's "pieces", their "graph", and its "faces": for each pixel along a side, its
     piece and then what tells its merged cluster from others."""
-    workspace, whole = scene.workspace, scene.source.shape
+    workspace, whole, settings = scene.workspace, scene.source.shape, scene.plan.settings
     clusters, colours = workspace.load("clusters", tile)
-    if scene.settings.sampling == "dense":  # each tile has its own numbers for the bins of colour
+    if settings.procedure.merges_pieces:  # each tile has its own numbers for the bins of colour
         region_of = np.arange(len(colours), dtype=np.int32)
         identities = np.column_stack([region_of > 0, colours])
     else:
         (region_of,) = workspace.load("merged", tile)
         identities = region_of[:, None]
-    arguments = clusters, tile.shape, region_of, colours, scene.settings.min_size, threads
-    labels, offsets, patch, graph, first_pixels = split_into_pieces(
-        *arguments, masked=True, origin=tile.origin, whole=whole
-    )
+    merged = Clusters(clusters, tile.shape, colours, region_of)
+    found = split_into_pieces(merged, settings.min_size, threads, tile.origin, whole)
+    labels, offsets, patch, graph, first_pixels = found
     painting.relabel(labels, graph.region_of, offsets, patch, labels, threads)
 
     y, x = np.divmod(first_pixels, tile.shape[2])
@@ -41,7 +39,6 @@ def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
     patches = y // patch[1] * whole[2] + x // patch[2]
     keys = (patches * patch[1] + y % patch[1]) * patch[2] + x % patch[2]
     keys, firsts = (least_of_members(graph, values) for values in (keys, y * whole[2] + x))
-    clusters = clusters[..., : tile.shape[2]]
     faces = (np.column_stack([labels[face], identities[clusters[face]]]) for face in FACES)
     workspace.save("faces", tile, *faces)
     workspace.save("graph", tile, keys, firsts, graph.totals, graph.edges)
@@ -49,12 +46,12 @@ def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
 
 
 def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
-    """Saves each tile's "numbers": the label of each of its pieces; and the labels of the row above
+    """Save each tile's "numbers": the label of each of its pieces; and the labels of the row above
     it and of the column left of it, both from the corner."""
-    workspace = scene.workspace
+    workspace, (settings, colours, _) = scene.workspace, scene.plan
     count, numbers = number_nodes(workspace, "graph", tiles)
     totals, firsts = np.empty((count, 1 + scene.source.bands), np.int64), np.empty(count, np.int64)
-    faces: dict[Place, list[Ints]] = {}
+    faces: dict[tuple[int, int], list[Ints]] = {}
     with edge_batches(workspace) as batches:
         for tile, nodes in zip(tiles, numbers, strict=True):
             _, firsts[nodes], totals[nodes], edges = workspace.load("graph", tile)
@@ -70,8 +67,8 @@ def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
             batches.add(pairs[~same & (totals[pairs, 0] > 0).all(axis=1)])
         graph = StreamedGraph(totals, batches.revise)
         graph.join(np.concatenate(links))
-        within2 = scene.layout.pixels.range2 if scene.settings.sampling == "dense" else 0
-        label_of = settle_regions(graph, firsts, scene.settings.min_size, within2)[graph.region_of]
+        within2 = colours.range2 * settings.procedure.merges_pieces
+        label_of = settle_regions(graph, firsts, settings.min_size, within2)[graph.region_of]
 
     def labels_along(row: int, column: int, side: int, length: int) -> Ints:
         if (row, column) not in faces:
@@ -86,13 +83,13 @@ def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
 
 
 def labels_of(scene: Scene, tile: Tile, table: Ints, threads: int) -> Ints:
-    """The tile's pixels, each with its piece's entry in `table`."""
+    """Return the tile's pixels, each with its piece's entry in `table`."""
     (pieces,) = scene.workspace.load("pieces", tile)
     painting.relabel(pieces, table, np.zeros((1, 1, 1), np.int32), tile.shape, pieces, threads)
     return pieces
 
 
-def _seams(faces: dict[Place, list[Ints]]) -> Iterator[tuple[Ints, Ints]]:
+def _seams(faces: dict[tuple[int, int], list[Ints]]) -> Iterator[tuple[Ints, Ints]]:
     for (row, column), sides in faces.items():
         if row:
             yield faces[row - 1, column][BOTTOM], sides[TOP]

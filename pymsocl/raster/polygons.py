@@ -1,5 +1,7 @@
-"""The GeoPackage. Each tile traces the regions that it has whole, and hands in the corners of the
-others."""
+"""Writes the regions as polygons in a GeoPackage.
+
+Each tile traces the regions that it has whole, and hands in the corners of the others.
+"""
 
 import shutil
 import warnings
@@ -11,23 +13,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymsocl._cpu.outlining import find_corners, trace_polygons
-from pymsocl.backend import Ints
-from pymsocl.measurements import Table
+from pymsocl.backends.protocol import Ints
 from pymsocl.raster.pieces import labels_of
-from pymsocl.raster.reporting import Reporter
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.statistics import band_columns
 from pymsocl.raster.tiling import Tile
+from pymsocl.results.measurements import Table
 
 LAYER = "regions"
 
 
-class Place(NamedTuple):
+class Georeference(NamedTuple):
+    """The affine map from pixels to coordinates, and their CRS as WKT."""
+
     transform: tuple[float, ...]
     crs: str | None
 
     @classmethod
-    def of(cls, dataset: Any) -> "Place":
+    def of(cls, dataset: Any) -> "Georeference":
+        """Take it from a rasterio dataset, which must lie on a grid."""
         if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
             raise ValueError(
                 f"{dataset.name} is placed by control points or RPCs, not on a grid; for polygons,"
@@ -36,8 +40,8 @@ class Place(NamedTuple):
         return cls(tuple(dataset.transform)[:6], dataset.crs.to_wkt() if dataset.crs else None)
 
 
-def outline_tile(place: Place, scene: Scene, tile: Tile, threads: int) -> None:
-    """Saves the tile's "outlines": the corners of the regions that go on beyond it; and the other
+def outline_tile(place: Georeference, scene: Scene, tile: Tile, threads: int) -> None:
+    """Save the tile's "outlines": the corners of the regions that go on beyond it; and the other
     regions' labels, the ends of their polygons, and these."""
     numbers, above, left = scene.workspace.load("numbers", tile)
     # The vertices above and left of its pixels are a tile's, and those on the scene's edge.
@@ -55,8 +59,9 @@ def outline_tile(place: Place, scene: Scene, tile: Tile, threads: int) -> None:
 
 
 def write_polygons(
-    path: Path, scene: Scene, place: Place, tiles: list[Tile], table: Table, reporter: Reporter
+    path: Path, scene: Scene, place: Georeference, tiles: list[Tile], table: Table
 ) -> None:
+    """Write the layer, tile by tile, and last the regions that cross tiles."""
     import pyogrio.errors
     import pyogrio.raw
 
@@ -85,7 +90,7 @@ def write_polygons(
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             raise _failure(error, path) from error
-        reporter.report("polygons", done + 1, len(tiles) + 1)
+        scene.monitor.report("polygons", done + 1, len(tiles) + 1)
     # GDAL builds the index as it closes the file, where no error is raised.
     if not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
         raise _failure("its spatial index was not stored", path)
@@ -96,7 +101,9 @@ def _failure(problem: object, path: Path) -> OSError:
     return OSError(f"{problem} (the disk has {shutil.disk_usage(path.parent).free >> 20} MiB free)")
 
 
-def _polygons(scene: Scene, place: Place, tiles: list[Tile]) -> Iterator[tuple[Ints, list[bytes]]]:
+def _polygons(
+    scene: Scene, place: Georeference, tiles: list[Tile]
+) -> Iterator[tuple[Ints, list[bytes]]]:
     handed_in = []
     for tile in tiles:
         corners, labels, ends, content = scene.workspace.load("outlines", tile)

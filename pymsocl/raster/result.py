@@ -1,13 +1,13 @@
-"""What `segment_raster` returns."""
+"""Defines `RasterSegmentation`, the summary that `segment_raster` returns."""
 
 from dataclasses import dataclass, field
 
-from pymsocl.settings import Settings
+from pymsocl.options.settings import Settings
 
 
 @dataclass(frozen=True)
 class RasterSegmentation:
-    """What was done. The regions themselves are in the files."""
+    """What a run on a raster did. The regions themselves are in the files."""
 
     shape: tuple[int, ...]
     """Height and width."""

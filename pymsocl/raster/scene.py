@@ -1,20 +1,19 @@
-"""What every task knows about the run."""
+"""Holds what every task knows about a run on a raster."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from pymsocl.colour import ColourMap
-from pymsocl.device import Device
-from pymsocl.layout import Layout
+from pymsocl.backends.device import Device
+from pymsocl.method.run import Plan
+from pymsocl.monitor import Monitor
 from pymsocl.raster.source import Source
 from pymsocl.raster.workspace import Workspace
-from pymsocl.settings import Settings
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(NamedTuple):
+    """A raster and the plan for all of it. It is sent to a cluster's workers."""
+
     source: Source
-    settings: Settings
-    colours: ColourMap
-    layout: Layout
+    plan: Plan
     device: str | Device
     workspace: Workspace
+    monitor: Monitor

@@ -1,19 +1,15 @@
-"""Running a function on every tile, with Dask: on this process's threads, or on a cluster."""
+"""Runs a function on every tile: on this process's threads, or on a Dask cluster."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-import dask.threaded
-
 import pymsocl
-from pymsocl.images import MAX_PIXELS
-from pymsocl.raster.reporting import Reporter
+from pymsocl.arrays.images import MAX_PIXELS
+from pymsocl.monitor import Monitor
 from pymsocl.threads import resolve_threads
 
 Item = TypeVar("Item")
@@ -21,17 +17,17 @@ Outcome = TypeVar("Outcome")
 Tick = Callable[[], object]
 
 MAX_LOCAL_TILES = 8
-"""At once. Further cores share these, which needs no further memory."""
-
-_run_has_ended: ContextVar[Callable[[], bool]] = ContextVar("run_has_ended", default=lambda: False)
+"""The most tiles at once. Further cores share these, which needs no further memory."""
 
 
 class Scheduler(NamedTuple):
+    """Hands out the tasks of a stage, and reports each that ends."""
+
     client: Any
-    """None for local threads."""
+    """Dask's, or None for local threads."""
     threads: int
     """In all, or on a cluster for each task."""
-    reporter: Reporter
+    monitor: Monitor
 
     def map(
         self,
@@ -40,40 +36,43 @@ class Scheduler(NamedTuple):
         items: Sequence[Item],
         finished: int = 0,
     ) -> list[Outcome]:
-        """`function` takes an item and a number of threads. A cluster may call it twice for one.
+        """Call `function` with each item and a number of threads; on a cluster, perhaps twice.
 
         So many more items were `finished` in an earlier run.
         """
         total, ticks = finished + len(items), count(finished)
-        self.reporter.skip(stage, finished / total)
+        self.monitor.skip(stage, finished / total)
 
         def tick() -> None:
-            self.reporter.report(stage, next(ticks), total)
+            self.monitor.report(stage, next(ticks), total)
 
         tick()
-        run = self._on_threads if self.client is None else self._on_cluster
-        return run(function, items, tick) if items else []
+        with self.monitor.stage(stage):
+            run = self._on_threads if self.client is None else self._on_cluster
+            return run(function, items, tick) if items else []
 
     def _on_threads(
         self, function: Callable[[Item, int], Outcome], items: Sequence[Item], tick: Tick
     ) -> list[Outcome]:
         workers = min(self.threads, len(items), MAX_LOCAL_TILES)
-        started, ended = count(), threading.Event()
-
-        def run(item: Item) -> Outcome:
-            """The last few tasks share all the threads."""
-            _run_has_ended.set(ended.is_set)
-            beside = min(len(items) - next(started) // workers * workers, workers)
-            return function(item, self.threads // beside)
-
-        tasks = {("tile", n): (partial(run, item),) for n, item in enumerate(items)}
-        after_each = (None, None, None, lambda *_: tick(), None)
+        futures, running = list[Future[Outcome]](), set[Future[Outcome]]()
         # Leaving it waits for the tasks under way, so that none writes after an error or Ctrl-C.
         with ThreadPoolExecutor(workers) as pool:
             try:
-                return list(dask.threaded.get(tasks, [*tasks], pool=pool, callbacks=[after_each]))
-            finally:
-                ended.set()
+                while running or len(futures) < len(items):
+                    while len(running) < workers and (index := len(futures)) < len(items):
+                        # The last few tasks share all the threads.
+                        beside = min(len(items) - index // workers * workers, workers)
+                        futures.append(pool.submit(function, items[index], self.threads // beside))
+                        running.add(futures[-1])
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    for future in done:
+                        future.result()
+                        tick()
+            except BaseException:
+                self.monitor.cancel()
+                raise
+        return [future.result() for future in futures]
 
     def _on_cluster(
         self, function: Callable[[Item, int], Outcome], items: Sequence[Item], tick: Tick
@@ -102,10 +101,10 @@ class Scheduler(NamedTuple):
 
 
 @contextmanager
-def scheduling(request: Any, threads: int | None, reporter: Reporter) -> Iterator[Scheduler]:
-    """`request` is None, an address or a client."""
+def scheduling(request: Any, threads: int | None, monitor: Monitor) -> Iterator[Scheduler]:
+    """Make the scheduler for a run. `request` is None, an address or a client."""
     if request is None:
-        yield Scheduler(None, resolve_threads(threads, MAX_PIXELS), reporter)
+        yield Scheduler(None, resolve_threads(threads, MAX_PIXELS), monitor)
         return
     from distributed import Client
 
@@ -115,13 +114,7 @@ def scheduling(request: Any, threads: int | None, reporter: Reporter) -> Iterato
     with ExitStack() as stack:
         if isinstance(request, str):
             request = stack.enter_context(Client(request, set_as_default=False))
-        yield Scheduler(request, threads, reporter)
-
-
-def stop_if_ended(*_: object) -> None:
-    """For a long task to call now and then, as Ctrl-C reaches only the main thread."""
-    if _run_has_ended.get()():
-        raise CancelledError
+        yield Scheduler(request, threads, monitor)
 
 
 def _call(call: Callable[[], Outcome], version: str) -> Outcome:

@@ -1,4 +1,4 @@
-"""Reading any box of a raster through GDAL, as `read_image` would have it in the whole."""
+"""Reads any box of a raster through GDAL, as `read_image` would have it in the whole."""
 
 import numbers
 import os
@@ -16,9 +16,9 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from pymsocl.grid import PerAxis
-from pymsocl.images import MAX_BANDS, MAX_SIDE, Volume
-from pymsocl.reading import FileError
+from pymsocl.arrays.images import MAX_BANDS, MAX_SIDE, Volume
+from pymsocl.backends.grid import PerAxis
+from pymsocl.io.errors import FileError
 
 Box: TypeAlias = tuple[slice, ...]
 """Along (z, y, x). A scene is one slice deep."""
@@ -28,16 +28,16 @@ _warning_filters = threading.Lock()
 
 @dataclass(frozen=True)
 class Source:
-    """It holds no open file, so it can be sent to any worker."""
+    """How to read a raster's chosen bands. It holds no open file, so any worker can take it."""
 
     name: str
     shape: PerAxis
     block_height: int
     numbers: tuple[int, ...]
-    """Of the bands that are read, from 1."""
+    """The bands that are read, from 1."""
     dtype: np.dtype[Any]
     bands: int
-    """As in a `Volume`."""
+    """How many of them count, as in a `Volume`."""
     nodata: tuple[float, ...] | None
     alpha: int | None
     has_mask: bool
@@ -46,9 +46,11 @@ class Source:
 
     @property
     def channels(self) -> int:
+        """The length of the last axis of what is read."""
         return 3 if self.palette else len(self.numbers)
 
     def read(self, box: Box, threads: int = 1) -> Volume:
+        """Read a box's pixels and mask."""
         window = Window.from_slices(*box[1:])
         samples = np.empty((window.height, window.width, len(self.numbers)), self.dtype)
         planes, shown = np.moveaxis(samples, -1, 0), []
@@ -73,8 +75,8 @@ class Source:
 
 
 @contextmanager
-def without_complaints() -> Iterator[None]:
-    """A picture with no place on a map is a raster too."""
+def allowing_no_georeference() -> Iterator[None]:
+    """Silence rasterio's warning about a picture with no place on a map, which is fine here."""
     with _warning_filters, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         yield
@@ -82,10 +84,11 @@ def without_complaints() -> Iterator[None]:
 
 @contextmanager
 def opened(name: str, threads: int = 1) -> Iterator[Any]:
+    """Open a dataset, and turn rasterio's errors into FileError."""
     try:
         # Left to itself, GDAL fills what a truncated JPEG lacks with grey.
         with rasterio.Env(GDAL_NUM_THREADS=threads, GDAL_ERROR_ON_LIBJPEG_WARNING=True):
-            with without_complaints():
+            with allowing_no_georeference():
                 dataset = rasterio.open(name)
             with dataset:
                 yield dataset
@@ -95,13 +98,13 @@ def opened(name: str, threads: int = 1) -> Iterator[Any]:
 
 
 def gdal_name(source: str | os.PathLike[str]) -> str:
-    """A file's full name, as a worker may be in another folder; or a name that GDAL resolves."""
+    """Make a file's name absolute, as a worker may be in another folder. Other names are GDAL's."""
     name = os.fsdecode(source)
     return os.path.abspath(name) if os.path.exists(name) else name
 
 
 def files_of(dataset: Any) -> list[str]:
-    """GDAL lists a VRT's sources, but not theirs."""
+    """List every file of a dataset. GDAL lists a VRT's sources, but not theirs."""
     files: list[str] = list(dataset.files)
     for name in files:
         if name != dataset.name and name.lower().endswith(".vrt"):
@@ -111,6 +114,7 @@ def files_of(dataset: Any) -> list[str]:
 
 
 def describe_source(name: str, dataset: Any, bands: Sequence[int] | None) -> Source:
+    """Check a dataset and a choice of its bands, and note how to read them."""
     if not dataset.count:
         inside = ", ".join(dataset.subdatasets[:3])
         raise FileError(f"{name} has no bands of its own; name a subdataset, such as {inside}")
@@ -160,7 +164,7 @@ def _band_numbers(bands: Any, count: int) -> tuple[int, ...]:
 
 
 def _has_data(samples: NDArray[Any], nodata: tuple[float, ...]) -> NDArray[np.bool_]:
-    """False where every band has its nodata value. The stages leave NaN out by themselves."""
+    """Mark the pixels where some band is not nodata. The method leaves NaN out by itself."""
     whole = samples.dtype.kind != "f"
     first, *rest = (int(value) if whole and value.is_integer() else value for value in nodata)
     with np.errstate(over="ignore"):  # the value may not fit a float32

@@ -1,37 +1,39 @@
-"""The table of regions: measured in each tile as in an array, and pooled over the tiles."""
+"""Measures the regions in each tile as in an array, and pools the tables over the tiles."""
 
 from pathlib import Path
 
 import numpy as np
 
-from pymsocl.backend import Ints
-from pymsocl.measurements import Table, intensity_columns, shape_columns
+from pymsocl.backends.protocol import Ints
+from pymsocl.io.writing import encode_table
 from pymsocl.raster.pieces import labels_of
-from pymsocl.raster.reporting import Reporter
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.tiling import Tile
-from pymsocl.writing import encode_table
+from pymsocl.results import measurements
+from pymsocl.results.measurements import Table
 
 ROWS_AT_ONCE = 2**15
 
 
 def local_labels(scene: Scene, tile: Tile, threads: int) -> tuple[Ints, Ints]:
-    """The tile's pixels, with their regions numbered from 1; and the labels of those regions."""
+    """Return the tile's pixels with their regions numbered from 1, and those regions' labels."""
     (numbers,) = scene.workspace.load("numbers", tile, 1)
-    present, ranks = np.unique(np.append(numbers, 0), return_inverse=True)
+    present, ranks = np.unique(np.pad(numbers, (0, 1)), return_inverse=True)
     return labels_of(scene, tile, ranks.astype(np.int32), threads), present[1:]
 
 
 def measure_tile(scene: Scene, tile: Tile, threads: int) -> None:
-    """Saves the "statistics" of what lies in the tile: the columns' names, and the columns."""
+    """Save the "statistics" of what lies in the tile: the columns' names, and the columns."""
     labels, present = local_labels(scene, tile, threads)
     volume = scene.source.read(tile.box, threads)
-    table = shape_columns(labels, len(present), 2, threads)
-    table |= intensity_columns(labels, volume, len(present), threads) | {"label": present}
+    table = measurements.shape_columns(labels, len(present), 2, threads)
+    table |= measurements.intensity_columns(labels, volume, len(present), threads)
+    table["label"] = present
     scene.workspace.save("statistics", tile, np.array(list(table)), *table.values())
 
 
 def pool_statistics(scene: Scene, tiles: list[Tile], count: int) -> Table:
+    """Join the tiles' tables into one, with a row for each of the scene's regions."""
     whole_values = scene.source.dtype.kind != "f"
     pooled: Table = {}
     for tile in tiles:
@@ -56,26 +58,24 @@ def pool_statistics(scene: Scene, tiles: list[Tile], count: int) -> Table:
 
 
 def band_columns(table: Table, statistic: str) -> list[np.ndarray]:
+    """Return each band's column of a statistic, such as "mean"."""
     return [column for name, column in table.items() if name.startswith(f"intensity_{statistic}")]
 
 
-def write_table(path: Path, table: Table, channels: int, reporter: Reporter) -> None:
-    if channels == 1:  # as for an array with no axis for its bands
-        table = {
-            name.removesuffix("-0") if name.startswith("intensity") else name: column
-            for name, column in table.items()
-        }
+def write_table(path: Path, scene: Scene, table: Table) -> None:
+    """Write the table as CSV, some rows at a time."""
+    table = measurements.without_band_numbers(table) if scene.source.channels == 1 else table
     starts = range(0, max(len(table["label"]), 1), ROWS_AT_ONCE)
     with path.open("wb") as stream:
         for done, start in enumerate(starts, 1):
             rows = {name: each[start:][:ROWS_AT_ONCE] for name, each in table.items()}
             stream.write(encode_table(rows, header=not start))
-            reporter.report("table", done, len(starts))
+            scene.monitor.report("table", done, len(starts))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the largest floats are a usual nodata value
 def _joined(first: Table, second: Table, whole_values: bool) -> Table:
-    """The rows of regions of which each table has a part."""
+    """Pool the rows of regions of which each table has a part."""
     area = first["area"] + second["area"]
     joined = {"label": first["label"], "area": area}
     for name in first.keys() - joined.keys():

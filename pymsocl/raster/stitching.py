@@ -1,4 +1,4 @@
-"""One graph from the graphs of the tiles, with its nodes in the order of the whole image's."""
+"""Makes one graph from the tiles' graphs, with its nodes in the order of the whole image's."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from pymsocl.backend import Ints
+from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
 from pymsocl.raster.tiling import Tile
 from pymsocl.raster.workspace import Workspace, writing
@@ -16,8 +16,10 @@ EDGE_BYTES_IN_MEMORY = 2**29
 
 
 def number_nodes(workspace: Workspace, step: str, tiles: list[Tile]) -> tuple[int, list[Ints]]:
-    """The count of nodes, and the number of each tile's. The step's first array has their keys,
-    which are equal for a node that several tiles have."""
+    """Return the count of nodes, and the numbers of each tile's.
+
+    The step's first array has their keys, which are equal for a node that several tiles have.
+    """
     keys = [workspace.load(step, tile, 1)[0] for tile in tiles]
     ordered = np.concatenate(keys)
     ordered.sort()
@@ -31,6 +33,8 @@ def number_nodes(workspace: Workspace, step: str, tiles: list[Tile]) -> tuple[in
 
 
 class Stored(NamedTuple):
+    """Where a batch of edges is in the file."""
+
     offset: int
     edges: int
 
@@ -43,12 +47,12 @@ class EdgeBatches:
         self._batches: list[Ints | Stored] = []
 
     def add(self, edges: Ints) -> None:
-        """Before any is revised."""
+        """Keep one more batch. All must be added before any is revised."""
         self._room -= edges.nbytes
         self._batches.append(edges if self._room >= 0 else self._store(edges))
 
     def revise(self, function: Callable[[Ints], Ints]) -> None:
-        """`function` returns no more edges than it was given."""
+        """Replace each batch with what `function` makes of it, which must be no more edges."""
         for index, batch in enumerate(self._batches):
             if isinstance(batch, Stored):
                 edges = np.empty((batch.edges, 2), np.int32)
@@ -67,5 +71,6 @@ class EdgeBatches:
 
 @contextmanager
 def edge_batches(workspace: Workspace) -> Iterator[EdgeBatches]:
+    """Keep batches of edges, with a temporary file in the work folder."""
     with writing(workspace.folder), tempfile.TemporaryFile(dir=workspace.folder) as stream:
         yield EdgeBatches(stream)

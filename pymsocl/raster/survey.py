@@ -1,93 +1,56 @@
-"""A first pass over the scene, in strips, for what `Job` learns from a whole array."""
+"""Surveys a scene in bands of rows, and takes a checksum of its pixels."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pymsocl.backend import Ints
-from pymsocl.images import OPAQUE, Volume, without_opaque_band
-from pymsocl.job import settings_for
+from pymsocl.arrays.images import Volume
+from pymsocl.arrays.survey import survey
+from pymsocl.options.keywords import Options
+from pymsocl.options.settings import Settings
 from pymsocl.raster.scheduling import Scheduler
 from pymsocl.raster.source import Box, Source
 from pymsocl.raster.workspace import checksum
-from pymsocl.settings import Settings
-from pymsocl.value_range import choose_value_range, scattered, too_few, values_at, values_other_than
+from pymsocl.running.job import settings_for
 
-STRIP_VALUES = range(2**22, 2**27)
-"""A strip is whole rows of the file's blocks, if that is no more than this."""
-
-
-class Survey(NamedTuple):
-    source: Source
-    settings: Settings
-    checksums: list[tuple[int, ...]]
-    """Of the pixels, so that they hold whatever files or servers they come from."""
+PART_VALUES = range(2**22, 2**27)
+"""A part is whole rows of the file's blocks, if that is no more values than this."""
 
 
-class Strip(NamedTuple):
-    sampled: NDArray[Any]
-    counted: int
-    checksums: tuple[int, ...]
-    opacities: set[float]
-    """Of a fourth band, if it may be alpha: its one value, or none where no pixel counts."""
+def survey_scene(
+    source: Source, options: Options, scheduler: Scheduler
+) -> tuple[Source, Settings, list[int]]:
+    """Return the source without any opaque band, its settings, and checksums of its pixels."""
+    boxes, checksums = _parts(source), list[int]()
+
+    def visit(function: Callable[..., Any], bands: int, given: Sequence[Any]) -> list[Any]:
+        task = partial(_visit, replace(source, bands=bands), function)
+        outcomes = scheduler.map("survey", task, list(zip(boxes, given, strict=True)))
+        found, checksums[:] = zip(*outcomes, strict=True)
+        return list(found)
+
+    sizes = [math.prod(side.stop - side.start for side in box) for box in boxes]
+    found = survey(visit, sizes, source.bands, options)
+    settings = settings_for(options, source.shape[1:], found)
+    return replace(source, bands=len(found.sampled)), settings, checksums
 
 
-def survey_scene(source: Source, options: dict[str, Any], scheduler: Scheduler) -> Survey:
-    boxes, pixels = _strips(source), math.prod(source.shape)
-    starts = [box[1].start * source.shape[2] for box in boxes]
-
-    def sample(starts: Any, count: int, among_counted: bool) -> list[Strip]:
-        chosen = scattered(count)
-        shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
-        jobs = [(box, share - at) for box, share, at in zip(boxes, shares, starts, strict=True)]
-        return scheduler.map("survey", partial(_sample, source, among_counted), jobs)
-
-    def other_than(ground: Any) -> NDArray[Any]:
-        return np.concatenate(scheduler.map("survey", partial(_other_than, source, ground), boxes))
-
-    strips = sample(starts, pixels, False)
-    opacities = set().union(*(strip.opacities for strip in strips))
-    if options["color_space"] != "raw" and len(opacities) <= 1 and opacities <= set(OPAQUE):
-        source = replace(source, bands=3)
-        strips = sample(starts, pixels, False)
-    if too_few(sum(strip.sampled.shape[1] for strip in strips), pixels):
-        *counted_before, counted = np.cumsum([0, *(strip.counted for strip in strips)])
-        strips = sample(counted_before, int(counted), True)
-    sampled = np.hstack([strip.sampled for strip in strips])
-    if options.get("value_range") is None:
-        options = options | {"value_range": choose_value_range(sampled, other_than)}
-    settings = settings_for(source.shape[1:], sampled.dtype, sampled, **options)
-    return Survey(source, settings, [strip.checksums for strip in strips])
-
-
-def _strips(source: Source) -> list[Box]:
+def _parts(source: Source) -> list[Box]:
     _, height, width = source.shape
     row = width * source.channels
-    rows = source.block_height * -(-STRIP_VALUES.start // (source.block_height * row))
-    rows = min(rows, -(-STRIP_VALUES.stop // row))
+    rows = source.block_height * -(-PART_VALUES.start // (source.block_height * row))
+    rows = min(rows, -(-PART_VALUES.stop // row))
     tops = range(0, height, rows)
     return [(slice(0, 1), slice(top, min(top + rows, height)), slice(0, width)) for top in tops]
 
 
-def _sample(source: Source, among_counted: bool, job: tuple[Box, Ints], threads: int) -> Strip:
-    box, chosen = job
-    volume = source.read(box, threads)
-    counted = volume.counted()
-    chosen = np.flatnonzero(counted)[chosen] if among_counted else chosen[counted[chosen]]
-    checksums = checksum(volume.samples), checksum(np.packbits(counted))
-    found = int(np.count_nonzero(counted))
-    return Strip(values_at(volume, chosen), found, checksums, _opacities(volume, counted))
-
-
-def _opacities(volume: Volume, counted: NDArray[np.bool_]) -> set[float]:
-    if volume.bands != 4 or without_opaque_band(volume).bands == 4:
-        return {math.nan}
-    return {volume.samples.reshape(-1, 4)[counted.argmax(), 3].item()} if counted.any() else set()
-
-
-def _other_than(source: Source, ground: Any, box: Box, threads: int) -> NDArray[Any]:
-    return values_other_than(source.read(box, threads), ground)
+def _visit(
+    source: Source, function: Callable[[Volume, Any], Any], part: tuple[Box, Any], threads: int
+) -> tuple[Any, int]:
+    volume = source.read(part[0], threads)
+    mask = 0 if volume.mask is None else checksum(np.packbits(volume.mask))
+    return function(volume, part[1]), checksum(volume.samples) << 32 | mask

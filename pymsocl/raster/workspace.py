@@ -1,4 +1,4 @@
-"""The folder beside the labels in which a run keeps its finished steps."""
+"""Keeps a run's finished steps in a folder beside the labels, so that it can be resumed."""
 
 import os
 import re
@@ -14,9 +14,9 @@ import numpy as np
 from imagecodecs import deflate_crc32
 from numpy.typing import NDArray
 
+from pymsocl.io.errors import FileError, naming_write_errors
+from pymsocl.io.targets import replacing
 from pymsocl.raster.tiling import Tile
-from pymsocl.reading import FileError
-from pymsocl.targets import blaming, replacing
 
 SUFFIX = ".pymsocl-work"
 DIGEST_LENGTH = 16
@@ -24,15 +24,18 @@ OURS = re.compile(f"step-[0-9a-f]{{{DIGEST_LENGTH}}}-")
 
 
 class Workspace(NamedTuple):
+    """The saved steps of one run. A step is some arrays for each tile."""
+
     folder: Path
     digest: str
-    """Of all that the steps depend on. It is in every file's name, so no other run's is read."""
+    """A hash of all that the steps depend on. It is in each name, so no other run's is read."""
 
     def path(self, name: str) -> Path:
+        """Return the path of one of this run's files."""
         return self.folder / f"step-{self.digest[:DIGEST_LENGTH]}-{name}"
 
     def save(self, step: str, tile: Tile, *arrays: NDArray[Any]) -> None:
-        """A file has its name only once it is whole, and a checksum in case the power fails."""
+        """Save a step. It is named only once whole, and has checksums in case the power fails."""
         path = self._file(step, tile)
         partial = path.with_suffix(f".{secrets.token_hex(4)}")
         arrays = tuple(map(np.ascontiguousarray, arrays))
@@ -45,7 +48,7 @@ class Workspace(NamedTuple):
             partial.replace(path)
 
     def load(self, step: str, tile: Tile, count: int | None = None) -> list[NDArray[Any]]:
-        """The first `count` arrays, or all."""
+        """Load the first `count` arrays of a step, or all."""
         path = self._file(step, tile)
         try:
             with path.open("rb") as stream:
@@ -58,6 +61,7 @@ class Workspace(NamedTuple):
         return arrays
 
     def has(self, tile: Tile, *steps: str) -> bool:
+        """Say whether all the steps are saved for a tile, and undamaged."""
         try:
             for step in steps:
                 self.load(step, tile)
@@ -66,11 +70,12 @@ class Workspace(NamedTuple):
         return True
 
     def forget(self, step: str = "") -> None:
-        """By default, every step."""
+        """Delete a step of all tiles, or by default every step."""
         for path in self.folder.glob(self.path(f"{step}*").name):
             path.unlink(missing_ok=True)
 
     def check_shared(self) -> None:
+        """Raise FileError on a worker that cannot see the folder."""
         if not self.folder.is_dir():
             raise FileError(
                 f"a worker does not find {self.folder}; write to a folder that all of them share"
@@ -82,7 +87,7 @@ class Workspace(NamedTuple):
 
 @contextmanager
 def work_folder(target: Path) -> Iterator[Path]:
-    """For this run alone. It goes when no step is left in it."""
+    """Make and lock the folder for a target. It is removed when no step is left in it."""
     folder = Path(os.path.realpath(target) + SUFFIX)
     lock = locket.lock_file(str(folder / "pymsocl.lock"), timeout=0)
     try:
@@ -103,7 +108,7 @@ def work_folder(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def working_in(folder: Path, digest: str) -> Iterator[Workspace]:
-    """Steps are kept if this run fails, until one with another digest comes."""
+    """Clear the folder of other runs' steps. This run's are kept only if it fails."""
     workspace = Workspace(folder, digest)
     for path in _steps(folder):
         if not path.name.startswith(workspace.path("").name) or path.suffix != ".arrays":
@@ -113,11 +118,14 @@ def working_in(folder: Path, digest: str) -> Iterator[Workspace]:
 
 
 def writing(path: Path) -> AbstractContextManager[None]:
-    return blaming(path, advice="; once that is put right, the same command goes on from here")
+    """Name the file in any error of writing, and say that the run can be resumed."""
+    return naming_write_errors(
+        path, advice="; once that is put right, the same command goes on from here"
+    )
 
 
 def publish(finished: Mapping[Path, Path]) -> None:
-    """Moves each file to its target. None is replaced until all are on their targets' disks."""
+    """Move each file to its target. None is replaced until all are on their targets' disks."""
     with replacing(finished) as partials:
         for target, path in finished.items():
             with writing(target):
@@ -131,5 +139,6 @@ def _steps(folder: Path) -> list[Path]:
 
 
 def checksum(array: NDArray[Any]) -> int:
+    """Return the CRC-32 of an array's bytes."""
     content: Any = array.reshape(-1).view(np.uint8)  # imagecodecs takes any buffer
     return int(deflate_crc32(content))

@@ -1,0 +1,1 @@
+"""Times each device against the CPU, and compares their labels."""

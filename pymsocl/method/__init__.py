@@ -1,0 +1,1 @@
+"""Varga and Karacs's parallel mean shift. `pipeline.mean_shift` has its five steps."""

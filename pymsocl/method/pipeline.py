@@ -1,0 +1,49 @@
+"""The method of Varga and Karacs from end to end. An image is a volume one slice deep."""
+
+from pymsocl.arrays.images import Volume
+from pymsocl.backends.protocol import Ints
+from pymsocl.method.assignment import assign_to_closest_modes, assign_to_paths
+from pymsocl.method.clusters import WHOLE_IMAGE, Clusters, Scope
+from pymsocl.method.dense import cluster_densely
+from pymsocl.method.density import anisotropic_density
+from pymsocl.method.features import make_features, mean_features
+from pymsocl.method.merging import merge_clusters
+from pymsocl.method.modes import Modes
+from pymsocl.method.regions import label_regions
+from pymsocl.method.run import Run
+from pymsocl.method.sampling import Sampler, make_lattice
+from pymsocl.method.seeking import seek_modes
+from pymsocl.method.slabs import gather_labels
+
+
+def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters:
+    """Give every pixel a cluster, by the paper's five steps."""
+    if run.settings.sampling == "dense":
+        return cluster_densely(run, volume, scope)
+
+    # 1. Features: each pixel becomes a point in the joint space of position and colour.
+    pixels = make_features(run, volume)
+    del volume
+    features = mean_features(run, pixels, scope.feature_box)
+    lattice, density = make_lattice(run, pixels), anisotropic_density(run, pixels)
+    sampler, modes = Sampler(run, lattice, scope.to_seed), scope.earlier or Modes.none(pixels.grid)
+
+    # 2. Sampling: a kernel starts in each cell that is not yet covered.
+    while seeds := sampler.next_seeds():
+        # 3. Mode seeking: the kernels climb the density.
+        kernels = seek_modes(run, lattice, seeds, density)
+        # 4. Assignment: their paths cover the samples near them. The rest take the closest mode.
+        modes = assign_to_paths(run, sampler, seeds, kernels, modes)
+    modes = assign_to_closest_modes(run, pixels, sampler, density, modes, scope.to_label)
+    labels = gather_labels(run, pixels)
+    found = {"masked": pixels.masked, "modes": modes, "features": features}
+    del pixels, lattice, density, sampler  # merging needs the room that the features take
+
+    # 5. Merging: clusters that touch and are alike in colour join.
+    clusters = Clusters.of(run, labels.download(), modes.colours, **found)
+    return merge_clusters(run, clusters, labels) if scope.merge else clusters
+
+
+def label_volume(run: Run, volume: Volume) -> tuple[Ints, int]:
+    """Segment an image or a volume: mean shift, and then the (z, y, x) labels and their count."""
+    return label_regions(run, mean_shift(run, volume))

@@ -1,0 +1,1 @@
+"""Declares and checks the options, and resolves them into the settings that decide the labels."""

@@ -1,0 +1,81 @@
+"""Prepares what the public functions share: an image, its settings, and a run on a device."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pymsocl.arrays.colour import resolve_space
+from pymsocl.arrays.images import Form, Volume, snapshot, take_image
+from pymsocl.arrays.survey import Survey, survey_volume
+from pymsocl.arrays.value_range import find_overshoot
+from pymsocl.backends.device import Device
+from pymsocl.backends.protocol import Ints
+from pymsocl.method.run import Run, make_plan
+from pymsocl.monitor import Monitor
+from pymsocl.options.keywords import Options
+from pymsocl.options.settings import Settings, resolve_settings
+from pymsocl.results.segmentation import Segmentation
+from pymsocl.running.selection import run_plan
+from pymsocl.threads import resolve_threads
+
+T = TypeVar("T")
+
+
+def settings_for(
+    options: Options, shape: Sequence[int], survey: Survey, *, for_leaves: bool = False
+) -> Settings:
+    """Resolve the options against what a survey has found in an image."""
+    bands, whole = len(survey.sampled), survey.sampled.dtype.kind in "iu"
+    if (pairs := len(survey.value_range)) not in (1, bands):
+        raise ValueError(f"value_range has {pairs} pairs, and the image has {bands} bands")
+    settings = resolve_settings(
+        options, shape, survey.value_range, whole_values=whole, for_leaves=for_leaves
+    )
+    overshoot = find_overshoot(survey.sampled, settings.value_range)
+    return replace(
+        settings, color_space=resolve_space(options.color_space, bands), overshoot=overshoot
+    )
+
+
+class Job(NamedTuple):
+    """An image or a volume in memory, with its options checked and resolved."""
+
+    volume: Volume
+    form: Form
+    settings: Settings
+    device: str | Device
+    threads: int
+    monitor: Monitor
+
+    @classmethod
+    def of(
+        cls, image: ArrayLike, options: Options, axes: int = 2, *, for_leaves: bool = False
+    ) -> "Job":
+        """Check and survey a user's image, which has so many spatial axes."""
+        monitor = Monitor(options.progress)
+        volume, form = take_image(image, options.mask, options.channel_axis, axes)
+        survey = survey_volume(volume, options)
+        settings = settings_for(options, volume.shape[-axes:], survey, for_leaves=for_leaves)
+        threads = resolve_threads(options.threads, math.prod(volume.shape))
+        volume = volume._replace(bands=len(survey.sampled))
+        return cls(volume, form, settings, options.device, threads, monitor)
+
+    def run(self, steps: Callable[[Run, Volume], T], *, to_show: bool = False) -> tuple[T, Device]:
+        """Return what `steps` makes of the image, and the device on which it ran."""
+        plan = make_plan(self.volume.shape, self.volume.bands, self.settings, to_show=to_show)
+        with self.monitor as monitor:
+            return run_plan(
+                plan, lambda run: steps(run, self.volume), self.device, self.threads, monitor
+            )
+
+    def segmentation(self, labels: Ints, n_regions: int, device: Device) -> Segmentation:
+        """Make the result, which has its own copy of the image."""
+        # Label 0 stands in for the mask from here on.
+        kept = Volume(snapshot(self.volume.samples, self.threads), self.volume.bands)
+        described = device, self.settings, self.monitor.timings()
+        shaped = self.form.without_depth(np.asarray(labels, np.int32))
+        return Segmentation(shaped, n_regions, *described, kept, self.form, self.threads)

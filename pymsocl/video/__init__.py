@@ -1,0 +1,1 @@
+"""Segments a video in windows of frames, and tracks its regions from frame to frame."""

@@ -1,0 +1,199 @@
+"""Turns a video's clusters into regions that keep their labels, one frame after another.
+
+A frame's regions depend on its clusters and on the frame before. So it does not matter here where
+one window ends and the next begins. A pixel is *still* while its colour has barely changed since
+it last chose a region, and then it stays in that region.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymsocl._cpu.tracking import hold_still_pixels, overlaps
+from pymsocl.backends.grid import Grid
+from pymsocl.backends.protocol import Ints
+from pymsocl.checks import MAX_INT
+from pymsocl.method.clusters import Clusters
+from pymsocl.method.merging import cluster_graph, cluster_totals, join_alike
+from pymsocl.method.regions import Regions, connected_regions, renumber
+from pymsocl.method.slabs import LabelImage
+
+NOISE_SAMPLES = 1000
+USUAL_CHANGES = 12
+"""A pixel's squared change may be so many times the frame's median."""
+NOISE_SHARE = 0.5
+"""Noise leaves the squared change of a block's mean under this share of its changes' variance."""
+
+# In range bandwidths.
+JUMP, SLIGHT, DRIFT = 3.0, 0.25, 0.7
+"""The most change of a still pixel; and of its block's mean, without noise and with."""
+SAME_REGION = 2.0
+"""A region whose colour differs more from the one in its place is another."""
+SAME_PART = 0.5
+"""The same, for the smaller parts of a region that has come apart."""
+MATCHING_ROUNDS = 3
+
+
+class Tracked(NamedTuple):
+    """A frame's regions, numbered from 1. Row 0 of each table is the mask's."""
+
+    regions: Ints
+    """(y, x)"""
+    names: NDArray[np.int32]
+    """Their labels in the video, ascending."""
+    colours: Ints
+
+    def labels(self, threads: int) -> Ints:
+        """Return the frame's labels in the video, as (1, y, x)."""
+        return renumber(self.regions[None], self.names, (1, *self.regions.shape), threads)
+
+
+class Tracker:
+    """Makes each frame's regions from its clusters, and carries their labels on."""
+
+    def __init__(self, min_size: int, threads: int) -> None:
+        self._min_size, self._threads = min_size, threads
+        self._last: Tracked | None = None
+        self._reference: NDArray[np.int16] = np.empty(0, np.int16)
+        self._next_name = 1
+
+    def end_scene(self) -> None:
+        """Give the next frame only new regions."""
+        self._last = None
+
+    def track(self, window: Clusters, grid: Grid, frame: int) -> Tracked:
+        """Return the regions of one frame of a window. Frames must come in order."""
+        grid = replace(grid, shape=(1, *grid.shape[1:]))
+        nodes, width = LabelImage.on_host(grid, self._threads), grid.shape[2]
+        rows, colours = nodes.download(), window.colours
+        links: Ints = np.empty((0, 2), np.int32)
+        if self._last is None:
+            self._reference = _features(window, frame).copy()
+            rows[0, :, :width] = window.labels[frame, :, :width]
+        else:
+            colours, links = self._inherit(self._last, window, frame, grid.range2, rows[0])
+
+        graph = cluster_graph(nodes, colours)
+        sizes = graph.totals[:, 0].copy()
+        graph.join(links)
+        # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
+        regions = slice(len(window.colours), None)
+        held = np.bincount(graph.region_of[regions], sizes[regions], len(graph))
+        graph.waits[:] = 2 * held > graph.totals[:, 0]
+        join_alike(graph, grid.range2)
+
+        merged = Clusters(rows, grid.shape, colours, graph.region_of, window.masked)
+        pieces = connected_regions(merged, self._min_size, self._threads)
+        self._last = self._name(pieces, grid.range2)
+        return self._last
+
+    def _inherit(
+        self, last: Tracked, window: Clusters, frame: int, range2: float, rows: Ints
+    ) -> tuple[Ints, Ints]:
+        """Fill `rows` with nodes: the clusters, and then the last frame's regions, which hold the
+        pixels that are still. Returns each node's colour, and a link from each cluster to the
+        region with the best claim to it, by shared pixels and nearness of colour."""
+        modes, clusters = window.colours, window.labels[frame]
+        offset, places = len(modes) - 1, np.empty_like(last.regions)
+        changes = _features(window, frame), self._reference
+        limits = _stillness(*changes, range2)
+        hold_still_pixels(
+            *changes, clusters, last.regions, offset, limits, rows, places, self._threads
+        )
+        cluster, place, counts = overlaps(clusters, places, len(modes))
+        region, still = place >> 1, place & 1 > 0
+
+        # Still pixels take their colour from their modes too, so that it follows a fade.
+        totals = cluster_totals(np.ones(len(last.colours), np.int64), last.colours)
+        np.add.at(totals, region[still], cluster_totals(counts[still], modes[cluster[still]]))
+        colours = _means(totals)
+        claims = counts * (range2 - _distances2(modes[cluster], colours[region]))
+        pairs = np.column_stack([cluster, region + offset])[claims > 0]
+        links = pairs[_largest(pairs[:, 0], pairs[:, 1], claims[claims > 0])]
+        return np.concatenate([modes, colours[1:]]), links
+
+    def _name(self, pieces: Regions, range2: float) -> Tracked:
+        totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1]), np.int64)
+        totals[pieces.numbers] = pieces.graph.totals
+        names = np.zeros(len(totals), np.int64)
+        if self._last is not None:
+            names[:] = self._last.names[_predecessors(pieces.labels[0], totals, self._last, range2)]
+        new = np.flatnonzero(names == 0)[1:]
+        names[new] = self._next_name + np.arange(len(new))
+        self._next_name += len(new)
+        if self._next_name > MAX_INT:
+            raise ValueError(f"the video has over {MAX_INT} regions; segment it in parts")
+        present, numbers = np.unique(names, return_inverse=True)
+        graph_totals = np.zeros((len(present), totals.shape[1]), np.int64)
+        np.add.at(graph_totals, numbers, totals)
+        regions = renumber(
+            pieces.labels, numbers.astype(np.int32), pieces.labels.shape, self._threads
+        )
+        return Tracked(regions[0], present.astype(np.int32), _means(graph_totals))
+
+
+def _features(window: Clusters, frame: int) -> NDArray[np.int16]:
+    return window.features[frame * window.shape[1] :][: window.shape[1]]
+
+
+def _stillness(now: NDArray[np.int16], then: NDArray[np.int16], range2: float) -> dict[str, float]:
+    """Work out the limits within which a pixel is still.
+
+    Its own change must be usual for the frame; and that of its block's mean must be slight, or
+    small and such as noise would make.
+    """
+    step = 1 + math.isqrt(now[:, 0].size // NOISE_SAMPLES)
+    few, before = (each[::step, :, ::step].swapaxes(1, 2) for each in (now, then))
+    present = (few[..., 0] >= 0) & (before[..., 0] >= 0)
+    changes2 = _distances2(few[present], before[present])
+    usual2 = USUAL_CHANGES * float(np.median(changes2)) if len(changes2) else 0
+    return {
+        "jump2": min(max(usual2, range2), JUMP**2 * range2),
+        "slight2": SLIGHT**2 * range2,
+        "drift2": DRIFT**2 * range2,
+        "noise_share": NOISE_SHARE,
+    }
+
+
+def _predecessors(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints:
+    """Find the region of the last frame that each piece continues, or 0."""
+    piece, region, counts = overlaps(pieces, last.regions, 4 * len(totals))
+    colours = _means(totals)
+    distances2 = _distances2(colours[piece], last.colours[region])
+    predecessors, taken = np.zeros(len(totals), np.int32), np.zeros(len(last.names), bool)
+    free = np.flatnonzero(distances2 < SAME_REGION**2 * range2)
+    for _ in range(MATCHING_ROUNDS):
+        ones, others = piece[free], region[free]
+        choices = _largest(ones, others, counts[free]), _largest(others, ones, counts[free])
+        mutual = free[np.intersect1d(*choices, assume_unique=True)]
+        predecessors[piece[mutual]], taken[region[mutual]] = region[mutual], True
+        free = free[(predecessors[ones] == 0) & ~taken[others]]
+    parts = (predecessors[piece] == 0) & (2 * counts > totals[piece, 0])
+    parts &= distances2 < SAME_PART**2 * range2
+    predecessors[piece[parts]] = region[parts]
+    return predecessors
+
+
+def _largest(owners: Ints, others: Ints, counts: NDArray[Any]) -> Ints:
+    """Find the index of each owner's greatest count; of equals, that of the lowest other."""
+    best = np.flatnonzero(_is_greatest(owners, counts))
+    return np.asarray(best[_is_greatest(owners[best], -others[best])])
+
+
+def _is_greatest(owners: Ints, values: NDArray[Any]) -> NDArray[np.bool_]:
+    greatest = np.full(owners.max(initial=0) + 1, values.min(initial=0))
+    np.maximum.at(greatest, owners, values)
+    return np.asarray(values == greatest[owners])
+
+
+def _means(totals: Ints) -> Ints:
+    sizes = np.maximum(totals[:, :1], 1)
+    return np.asarray((totals[:, 1:] + sizes // 2) // sizes, np.int32)
+
+
+def _distances2(colours: Ints, others: Ints) -> Ints:
+    offsets = (colours - others).astype(np.int64)
+    return np.asarray(np.einsum("ij,ij->i", offsets, offsets))
