@@ -16,6 +16,7 @@ from setuptools.errors import CompileError, LinkError, PlatformError
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
 # These come last, so that "-O0" can trade speed for a quick build.
 FLAGS += os.environ.get("PYMSOCL_CFLAGS", "").split()
+SHARED = "pymsocl._cpu._cyutility"
 PORTABLE = (
     "loops_baseline binning cues graph measuring neighbours outlining painting pieces"
     " processor tracking"
@@ -93,7 +94,10 @@ setup(
                 extra_compile_args=FLAGS + flags,
             )
             for name, flags in MODULES.items()
-        ],
+        ]
+        # Cython's support for arrays is compiled once, here, and not into each module.
+        + [Extension(SHARED, [], extra_compile_args=FLAGS)],
+        shared_utility_qualified_name=SHARED,
         build_dir="build",
         compiler_directives={
             "language_level": 3,

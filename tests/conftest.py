@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -16,6 +17,18 @@ PHOTOS = (
     *("canyon", "courtyard", "dandelions", "dunes", "hill_sunset"),
     *("lake", "night_bridge", "sky_cables", "spices", "tea_gardens"),
 )
+QUICK = re.compile(
+    r"(cli|io|compare|options|results)/|raster/test_outputs|test_(manual|stored|structs)"
+    r"|of_this_release|devices.py::test_(every_device|memory)|runs.py::test_a_cluster_that_loses"
+)
+"""The tests that lean on other libraries, and the digests of the labels."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if QUICK.search(item.nodeid):
+            item.add_marker("quick")
 
 
 @pytest.fixture(scope="session")

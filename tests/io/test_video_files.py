@@ -5,6 +5,7 @@ import sys
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import islice
+from pathlib import Path
 
 import av
 import imageio.v3 as iio
@@ -166,6 +167,7 @@ def test_a_failure_is_one_line_and_changes_no_file(folder, capfd, command, statu
 @pytest.mark.parametrize(
     "outputs", ["-o out.mp4", "-o out.gif", "--labels a.tif", "--regions a.csv"]
 )
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
 def test_a_full_disk_is_one_line(monkeypatch, capfd, folder, outputs):
     save("in.mp4")
     replacing = video_command.replacing

@@ -1,6 +1,9 @@
 """The same labels, bit for bit, from every build of the loops and from any part of the image."""
 
 import hashlib
+import json
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,12 +63,22 @@ def test_labels_are_those_of_this_release_on_every_machine():
     assert digest.hexdigest()[:16] == "35aaff00b107274c"
 
 
-@pytest.mark.parametrize("options", [*OPTIONS[:4], {"spatial_bandwidth": 8}], ids=str)
+@pytest.mark.parametrize("options", [*OPTIONS[:2], {"spatial_bandwidth": 8}], ids=str)
 def test_photos_on_one_thread_two_threads_and_opencl(photo, opencl, options):
     expected = pymsocl.segment(photo, device="cpu", threads=1, **options).labels
     for device, threads in (("cpu", 2), (opencl, None)):
         found = pymsocl.segment(photo, device=device, threads=threads, **options)
         assert np.array_equal(found.labels, expected), device
+
+
+@pytest.mark.parametrize("preset", ["paper-quality", "paper-speed"])
+def test_photos_under_the_papers_presets(photo, opencl, preset, request):
+    """These are slow, and never change. So what one thread of 0.3.0 gave is stored."""
+    stored = json.loads((Path(__file__).parents[1] / "stored/paper-labels.json").read_text())
+    expected = stored[f"{request.node.callspec.params['photo']} {preset}"]
+    for device, threads in (("cpu", 2), (opencl, None)):
+        labels = pymsocl.segment(photo, device=device, threads=threads, preset=preset).labels
+        assert f"{zlib.crc32(labels):08x}" == expected, device
 
 
 def on_cpu(_):

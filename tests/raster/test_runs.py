@@ -71,6 +71,7 @@ def test_an_interrupted_run_leaves_no_output_and_goes_on(stage, expected, monkey
     assert np.array_equal(read("mean.tif"), expected.mean_image())
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it needs fork or signals")
 def test_a_killed_process_goes_on_from_its_tiles(expected, capsys):
     killed = python(
         "import os, pymsocl\n"
@@ -185,6 +186,7 @@ def test_a_disk_that_fills_up_with_the_polygons_index(limit_files):
     limit_files(None)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it needs fork or signals")
 def test_a_cluster_that_loses_a_worker(expected):
     from distributed import Client, LocalCluster
 

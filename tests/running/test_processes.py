@@ -88,6 +88,7 @@ def test_several_threads_at_once(opencl):
             assert np.array_equal(labels, labels_on("cpu"))
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it needs fork or signals")
 @pytest.mark.parametrize(
     ("method", "parent_uses", "child_opencl"),
     [("fork", "cpu", "True"), ("fork", "opencl", "'spawn'"), ("spawn", "opencl", "True")],
@@ -105,6 +106,7 @@ def test_children_work_or_say_why_not(run_python, opencl, method, parent_uses, c
     assert child_opencl in named
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it needs fork or signals")
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 def test_ctrl_c_ends_a_run_of_minutes_and_the_next_one_works(run_python, request, device):
     """bench/limits.py measures how soon."""
