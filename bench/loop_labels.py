@@ -39,7 +39,7 @@ def small_jobs() -> list[Job]:
     patchwork, dense, fitted = scenes.patchwork, {"sampling": "dense"}, {"kernel": "anisotropic"}
     return [
         Job(patchwork((30, 48), noise=5), {"spatial_bandwidth": 4}),
-        Job(patchwork((30, 48), noise=5), {"spatial_bandwidth": 4}, matrix_words=0),
+        Job(patchwork((11, 35), noise=5), {"spatial_bandwidth": 4}, matrix_words=0),
         Job(patchwork((20, 256), noise=5), {"spatial_bandwidth": 13, "preset": "speed"}),
         Job(patchwork((9, 200)), {"spatial_bandwidth": 20}, rank_volume),
         Job(patchwork((9, 70)), {"spatial_bandwidth": 8, "max_iter": 3, **dense}, smooth_volume),

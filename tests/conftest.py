@@ -18,16 +18,17 @@ PHOTOS = (
     *("lake", "night_bridge", "sky_cables", "spices", "tea_gardens"),
 )
 QUICK = re.compile(
-    r"(cli|io|compare|options|results)/|raster/test_outputs|test_(manual|stored|structs)"
-    r"|of_this_release|devices.py::test_(every_device|memory)|runs.py::test_a_cluster_that_loses"
+    r"(cli|io|options)/|raster/test_outputs|test_(results|stored|structs)|of_this_release"
+    r"|test_python_examples|test_memory_of_a_device|test_a_cluster_that_loses"
 )
 """The tests that lean on other libraries, and the digests of the labels."""
+NOT_QUICK = re.compile("demo|truncated|every_shared|are_those_of_segment_video.*(mkv|mov)")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if QUICK.search(item.nodeid):
+        if QUICK.search(item.nodeid) and not NOT_QUICK.search(item.nodeid):
             item.add_marker("quick")
 
 

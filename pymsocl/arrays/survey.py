@@ -75,7 +75,9 @@ def _scattered(count: int) -> Ints:
 
 
 def _sample(volume: Volume, pixels: Ints) -> NDArray[Any]:
-    rows = volume.rows.take(pixels[volume.counted(pixels)], axis=0)
+    if volume.mask is not None or volume.samples.dtype.kind == "f":
+        pixels = pixels[volume.counted(pixels)]
+    rows = volume.rows.take(pixels, axis=0)
     return np.ascontiguousarray(rows.T[: volume.bands])
 
 

@@ -14,26 +14,26 @@ from pymsocl.method.density import Density
 from pymsocl.method.modes import Modes, Round
 from pymsocl.method.run import Run
 from pymsocl.method.sampling import Sampler
-from pymsocl.method.seeking import TRAVEL, Kernels, Seeds, seek_modes
+from pymsocl.method.seeking import TRAVEL, Kernels, seek_modes
 from pymsocl.method.slabs import Samples, run_on_tiles
 
 
-def assign_to_paths(
-    run: Run, sampler: Sampler, seeds: Seeds, kernels: Kernels, modes: Modes
-) -> Modes:
+def assign_to_paths(run: Run, sampler: Sampler, kernels: Kernels, modes: Modes) -> Modes:
     """Let a round's kernels cover the sampler's lattice. Returns `modes` with theirs added."""
     with run.monitor.stage("assignment"):
         lattice = sampler.samples
-        cells = sampler.cells_to_cover(seeds, _covering_reach(lattice, kernels))
-        sampler.open[cells] = cover(run, lattice, kernels, seeds.cells, modes.total + 1, cells)
-        found = Round(seeds.cells, run.layout.to_pixels(kernels.positions), kernels.colours.copy())
+        cells = sampler.cells_to_cover(kernels.cells, reach := covering_reach(lattice, kernels))
+        sampler.open[cells] = cover(run, lattice, kernels, reach, modes.total + 1, cells)
+        found = Round(
+            kernels.cells, run.layout.to_pixels(kernels.positions), kernels.colours.copy()
+        )
     total = int(lattice.present.sum())
     run.monitor.report("seeking", total - int(sampler.open.sum()), total)
     return modes.after(found)
 
 
 def cover(
-    run: Run, lattice: Samples, kernels: Kernels, seed_cells: Ints, first_label: int, cells: Ints
+    run: Run, lattice: Samples, kernels: Kernels, reach: PerAxis, first_label: int, cells: Ints
 ) -> Ints:
     """Give the open samples of `cells` to the kernels of their block whose paths cover them.
 
@@ -43,13 +43,13 @@ def cover(
         pack,
         "Cover",
         radius=[length + 1 for length in lattice.grid.lengths(1, SUBSTEPS)],
-        cell_reach=_covering_reach(lattice, kernels),
+        cell_reach=reach,
         block=run.layout.block,
         path_capacity=kernels.path_capacity,
         first_label=first_label,
     )
     paths = kernels.device_records, kernels.paths
-    return run_on_tiles(run.backend, "cover", lattice, rule, cells, seed_cells, *paths)
+    return run_on_tiles(run.backend, "cover", lattice, rule, cells, kernels.cells, *paths)
 
 
 def assign_to_closest_modes(
@@ -84,7 +84,7 @@ def assign_to_closest_modes(
     return modes
 
 
-def _covering_reach(lattice: Samples, kernels: Kernels) -> PerAxis:
+def covering_reach(lattice: Samples, kernels: Kernels) -> PerAxis:
     """Work out how many cells from its seed's a kernel of this round can cover."""
     travel = [axis.max() for axis in kernels.records[:, TRAVEL].T]
     lengths = np.add(travel, lattice.grid.lengths(1, SUBSTEPS))

@@ -33,7 +33,7 @@ def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters
         # 3. Mode seeking: the kernels climb the density.
         kernels = seek_modes(run, lattice, seeds, density)
         # 4. Assignment: their paths cover the samples near them. The rest take the closest mode.
-        modes = assign_to_paths(run, sampler, seeds, kernels, modes)
+        modes = assign_to_paths(run, sampler, kernels, modes)
     modes = assign_to_closest_modes(run, pixels, sampler, density, modes, scope.to_label)
     labels = gather_labels(run, pixels)
     found = {"masked": pixels.masked, "modes": modes, "features": features}

@@ -66,13 +66,13 @@ class Sampler:
         """List the cells that have samples with no label."""
         return _where(self.open > 0)
 
-    def cells_to_cover(self, seeds: Seeds, reach: PerAxis) -> Ints:
-        """List the cells within `reach` of the seeds whose open samples still matter."""
+    def cells_to_cover(self, seeded: Ints, reach: PerAxis) -> Ints:
+        """List the cells within `reach` of those seeded, whose open samples still matter."""
         owned = self._settings.procedure.paths_own_pixels
         if not owned and self._settings.kernels_per_round is None:
-            return seeds.cells  # no other cell will want a seed again
+            return seeded  # no other cell will want a seed again
         matter = self.open > 0 if owned else self._wanting()
-        return _where(matter & self.samples.grid.around(seeds.cells, reach))
+        return _where(matter & self.samples.grid.around(seeded, reach))
 
     def next_seeds(self) -> Seeds | None:
         """Draw an open sample from each cell that wants a seed, if there is any such cell."""

@@ -39,6 +39,8 @@ class Seeds(NamedTuple):
 class Kernels(NamedTuple):
     """A round's kernels after their climb. Positions are in substeps of the lattice."""
 
+    cells: Ints
+    """Where each one started."""
     records: Ints
     device_records: Buffer
     paths: Buffer
@@ -94,7 +96,7 @@ def _seek(run: Run, lattice: Samples, seeds: Seeds, density: Density | None) -> 
     moving: Ints = np.arange(len(records), dtype=np.int32)
     if groups is None or settings.abridging == 1:
         records = climb(moving, settings.max_iter, settings.max_iter)
-        return Kernels(records, device_records, paths, capacity)
+        return Kernels(seeds.cells, records, device_records, paths, capacity)
 
     members = np.bincount(groups)
     # The nudge keeps 0.6 of 10 at 6, whichever way the product rounds.
@@ -106,7 +108,7 @@ def _seek(run: Run, lattice: Samples, seeds: Seeds, density: Density | None) -> 
         moving = moving[(np.bincount(still, minlength=len(members)) > may_move)[still]]
         if not len(moving):
             break
-    return Kernels(records, device_records, paths, capacity)
+    return Kernels(seeds.cells, records, device_records, paths, capacity)
 
 
 def climbing_limits(run: Run, grid: Grid) -> dict[str, Any]:

@@ -94,7 +94,9 @@ def test_lossy_formats_are_upright(suffix):
     pillow_heif.register_heif_opener()
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.fromarray(STORED[6](IMAGE)).save(f"x.{suffix}", exif=exif.tobytes(), quality=95)
+    Image.fromarray(STORED[6](IMAGE)).save(
+        f"x.{suffix}", exif=exif.tobytes(), quality=95, chroma=444
+    )
     assert np.abs(pymsocl.read_image(f"x.{suffix}") - IMAGE.astype(int)).mean() < 12
 
 

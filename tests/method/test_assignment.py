@@ -23,9 +23,9 @@ def open_counts(steps, labels):
 
 def cover(steps, block, seeds, first_label):
     kernels = steps.seek(*seeds)
-    seed_cells = steps.grid.cells_of(seeds[0])
+    reach = assignment.covering_reach(steps.pixels, kernels)
     run = steps.run._replace(layout=replace(steps.layout, block=block))
-    left = assignment.cover(run, steps.pixels, kernels, seed_cells, first_label, steps.all_cells)
+    left = assignment.cover(run, steps.pixels, kernels, reach, first_label, steps.all_cells)
     return steps.paths(kernels), left
 
 

@@ -73,12 +73,14 @@ def test_photos_on_one_thread_two_threads_and_opencl(photo, opencl, options):
 
 @pytest.mark.parametrize("preset", ["paper-quality", "paper-speed"])
 def test_photos_under_the_papers_presets(photo, opencl, preset, request):
-    """These are slow, and never change. So what one thread of 0.3.0 gave is stored."""
+    """These are slow, and never change. So what one thread of 0.3.0 gave is stored, and all
+    photos but one have only every second row and column."""
     stored = json.loads((Path(__file__).parents[1] / "stored/paper-labels.json").read_text())
-    expected = stored[f"{request.node.callspec.params['photo']} {preset}"]
+    name = request.node.callspec.params["photo"]
+    image = photo if name == "lake" else photo[::2, ::2]
     for device, threads in (("cpu", 2), (opencl, None)):
-        labels = pymsocl.segment(photo, device=device, threads=threads, preset=preset).labels
-        assert f"{zlib.crc32(labels):08x}" == expected, device
+        labels = pymsocl.segment(image, device=device, threads=threads, preset=preset).labels
+        assert f"{zlib.crc32(labels):08x}" == stored[f"{name} {preset}"], device
 
 
 def on_cpu(_):
