@@ -14,6 +14,8 @@ from setuptools.errors import CompileError, LinkError, PlatformError
 
 # Contraction would let the instruction set decide a label.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi", "-Wno-uninitialized"]
+# Nothing reads the flags of floating-point exceptions, and keeping them would stop vectorisation.
+FLAGS.append("-fno-trapping-math")
 # These come last, so that "-O0" can trade speed for a quick build.
 FLAGS += os.environ.get("PYMSOCL_CFLAGS", "").split()
 SHARED = "pymsocl._cpu._cyutility"

@@ -11,17 +11,34 @@
 typedef struct {
     int channels;        /* the bands, and then any that are ignored */
     int lowest, highest; /* codes */
-    int clips;           /* whether a pixel beyond them is clipped, or left out */
+    int tail;            /* so many codes at each end are a logarithm of the values beyond */
+    int clips;           /* whether a pixel beyond the linear codes is kept, or left out */
 } Reading;
+
+#define TAIL_OCTAVES 28
+
+/* A float's bits are its logarithm, with straight lines between the powers of 2. So the tail starts
+   with the slope of the linear codes, halves it in each octave, and is exact on every machine. */
+INLINE int tail_of(const double beyond, const int tail) {
+    const float octave = (float)tail / TAIL_OCTAVES, limit = (float)(1 << TAIL_OCTAVES);
+    float ratio = 1.0f + (float)beyond * (1.0f / (octave + 1e-6f));
+    ratio = ratio < limit ? ratio : limit;
+    int bits;
+    memcpy(&bits, &ratio, sizeof(bits));
+    return (int)((float)(bits - 0x3f800000) * (octave / (1 << 23)));
+}
 
 INLINE int code_of(const double sample, const double low, const double gain,
                    const Reading reading) {
-    double code = (sample - low) * gain - reading.lowest + 0.5;
-    const double last = reading.highest - reading.lowest;
-    const bool kept = (sample - sample == 0) & (reading.clips | ((code > 0) & (code < last + 1)));
-    code = code > 0 ? code : 0;
-    code = code < last ? code : last;
-    return (int)(kept ? code : NO_CODE) + reading.lowest;
+    const int first = reading.lowest + reading.tail;
+    const double code = (sample - low) * gain - first + 0.5;
+    const double last = reading.highest - reading.tail - first + 0.5;
+    double linear = code > 0.5 ? code : 0.5;
+    linear = linear < last ? linear : last;
+    const double beyond = __builtin_fabs(code - linear);
+    const bool kept = (sample - sample == 0) & (reading.clips | (beyond < 0.5));
+    const int further = tail_of(beyond, reading.tail);
+    return (int)(kept ? linear : NO_CODE) + first + (code > linear ? further : -further);
 }
 
 /* From sRGB to L (up to 255), a and b (around 128). pymsocl/arrays/lab.py makes `tables`. */

@@ -9,7 +9,7 @@ cdef extern from "levels.h" nogil:
         CODES_AT_ONCE
         OPEN
     ctypedef struct Reading:
-        int channels, lowest, highest, clips
+        int channels, lowest, highest, tail, clips
     int PIXELS_AT_ONCE(int)
     void fetch_ahead(const void *)
     int code_of(double, double, double, Reading)

@@ -5,6 +5,10 @@ import pkgutil
 # Python started in a checkout finds this folder first, and the compiled parts only where installed.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from pymsocl.threads import load_openmp
+
+load_openmp()
+
 from pymsocl.api import fit_kernels, hierarchy, segment, segment_volume, smooth
 from pymsocl.backends.device import Device, devices
 from pymsocl.backends.protocol import DeviceError

@@ -28,14 +28,14 @@ def whole_number(name: str, value: object, lowest: int, highest: int = MAX_INT) 
 
 def number_within(name: str, value: object, lowest: float, highest: float) -> float:
     """Return the value as a float, if it is a number within the limits."""
-    number = _number(name, value)
+    number = real_number(name, value)
     _refuse_outside(name, number, lowest, highest)
     return number
 
 
 def positive_number(name: str, value: object) -> float:
     """Return the value as a float, if it is a finite number above 0."""
-    if not 0 < (number := _number(name, value)) < math.inf:
+    if not 0 < (number := real_number(name, value)) < math.inf:
         raise ValueError(f"{name}={value} must be positive and finite")
     return number
 
@@ -47,7 +47,15 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=own_frames + 1)
 
 
-def _number(name: str, value: object) -> float:
+def truth(name: str, value: object) -> bool:
+    """Return the value if it is True or False."""
+    if not isinstance(value, bool):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return value
+
+
+def real_number(name: str, value: object) -> float:
+    """Return the value as a float, if it is a number."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name}={value!r} must be a number")
     return float(value)

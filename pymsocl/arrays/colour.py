@@ -22,6 +22,10 @@ MAX_UNITS_PER_BANDWIDTH = 1024
 MAX_UNITS_PER_LEVEL = 128
 VISIBLE_UNITS_PER_LEVEL = 8
 MAX_FEATURE = 2**15 - 3
+MAX_LINEAR_FEATURE = 22_000
+"""The rest is kept for the tails."""
+VALUES_AT_ONCE = 2**18
+"""So few stay in cache between NumPy's passes."""
 WEIGHT_ONE = 1 << 15
 
 LUMA_WEIGHT = 0.5
@@ -45,15 +49,21 @@ class ColourMap:
     space: str
     lows: NDArray[np.float64]
     spans: NDArray[np.float64]
-    """Each band's value range."""
+    """Each band's range of 255 levels."""
     units_per_level: float
     range2: float
     """The squared range bandwidth, in units."""
     below: int
     above: int
-    """Levels that features hold outside the value range."""
+    """Levels that features hold outside the range."""
+    tail: int
+    """The last so many of those levels are a logarithm, so that no values beyond become one."""
     clips: bool
-    """Whether a pixel beyond them is clipped, or left out."""
+    """Whether a pixel beyond the linear levels is kept, or left out."""
+    decibels: bool
+    black: NDArray[np.float64]
+    contrast: float
+    """Bytes keep their own levels. Less `black` and times this, those are the value range's."""
 
     @cached_property
     def floor(self) -> Ints:
@@ -92,6 +102,9 @@ class ColourMap:
     def opponents(self, features: NDArray[Any]) -> Opponents:
         """Convert features, with their bands first, to brightness and chromas."""
         planes = self._transformed_levels(features, np.float32)
+        black = self.black.astype(np.float32).reshape(-1, *[1] * (planes.ndim - 1))
+        planes[: len(black)] -= black if self.space == "raw" else black * LUMA_WEIGHT
+        planes *= self.contrast
         if self.space != "raw":
             planes[0] /= LUMA_WEIGHT
             planes[1:] -= lab.NEUTRAL if self.space == "lab" else 0
@@ -111,7 +124,19 @@ class ColourMap:
             planes[0] /= LUMA_WEIGHT
             planes = lab.to_srgb(planes) if self.space == "lab" else planes
         scales = zip(planes, self.lows.tolist(), (self.spans / FULL_RANGE).tolist(), strict=True)
-        return [plane * unit + low for plane, low, unit in scales]
+        planes = [plane * unit + low for plane, low, unit in scales]
+        return [10 ** (plane / 10) for plane in planes] if self.decibels else planes
+
+
+@np.errstate(invalid="ignore")
+def to_decibels(values: NDArray[Any]) -> NDArray[np.float32]:
+    """Return 10 log10 of finite values. Those of 0 and below count as a very small one."""
+    found = np.empty(values.shape, np.float32)
+    for start in range(0, values.size, VALUES_AT_ONCE):
+        part = values.reshape(-1)[start:][:VALUES_AT_ONCE].astype(np.float64)
+        # Rounding a double hides the last bits, in which machines' logarithms differ.
+        found.reshape(-1)[start:][:VALUES_AT_ONCE] = 10 * np.log10(part.clip(1e-300)) + 0 * part
+    return found
 
 
 def resolve_space(space: str, bands: int) -> str:
@@ -132,21 +157,32 @@ def colour_map(bands: int, settings: Settings, *, to_show: bool = False) -> Colo
     a pixel that they cannot hold keeps its value.
     """
     space, levels = resolve_space(settings.color_space, bands), settings.range_levels
+    below, above = (0, 0) if space == "lab" else settings.overshoot
+    lows, highs = np.broadcast_to(settings.value_range, (bands, 2)).T.astype(np.float64)
+    spans, black, contrast = highs - lows, np.zeros(1), 1.0
+    if (unit := settings.byte_unit) and space != "lab" and np.ptp(spans) <= 1e-9 * spans[0]:
+        # A device can make the features of bytes itself, if the bandwidth adapts to them.
+        black, contrast = (
+            lows[: bands if space == "raw" else 1] / unit,
+            FULL_RANGE * unit / spans[0],
+        )
+        lows, spans = np.zeros(bands), np.full(bands, FULL_RANGE * unit)
+        levels, below, above = levels / contrast, 0, 0
+
     # A raw distance is the root mean square over the bands.
     spread = math.sqrt(bands) if space == "raw" else 1
-    below, above = (0, 0) if space == "lab" else settings.overshoot
-    held = below + FULL_RANGE + above
-    units_per_level = UNITS_PER_BANDWIDTH / levels
+    held, units_per_level = below + FULL_RANGE + above, UNITS_PER_BANDWIDTH / levels
     if to_show:
         levels = min(levels, 2 * FULL_RANGE)
         finest = MAX_UNITS_PER_BANDWIDTH / (levels * spread)
         units_per_level = max(units_per_level, min(VISIBLE_UNITS_PER_LEVEL, finest))
-    units_per_level = min(units_per_level, MAX_UNITS_PER_LEVEL, MAX_FEATURE / held)
+    room = MAX_FEATURE if to_show or space == "lab" else MAX_LINEAR_FEATURE
+    units_per_level = min(units_per_level, MAX_UNITS_PER_LEVEL, room / held)
     spare = 0 if space == "lab" else int((MAX_FEATURE / units_per_level - held) / 2)
-    below, above = (min(side + spare, MAX_HEADROOM) for side in (below, above))
+    spare = min(spare, MAX_HEADROOM - max(below, above))
     # Under a quarter of a unit, only equal colours are in range, whatever the bandwidth.
-    bandwidth_units = max(levels * units_per_level * spread, 0.25)
-    lows, highs = np.broadcast_to(settings.value_range, (bands, 2)).T.astype(np.float64)
+    range2 = max(levels * units_per_level * spread, 0.25) ** 2
+    ends = below + spare, above + spare, 0 if to_show else spare, not to_show
     return ColourMap(
-        space, lows, highs - lows, units_per_level, bandwidth_units**2, below, above, not to_show
+        space, lows, spans, units_per_level, range2, *ends, settings.decibels, black, contrast
     )

@@ -4,12 +4,14 @@ import math
 import numbers
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymsocl._cpu import painting
+from pymsocl.arrays.nodata import nodata_mask
 from pymsocl.backends.grid import AXES
 
 MAX_PIXELS = 2**31 - 1
@@ -27,7 +29,7 @@ class Volume(NamedTuple):
     samples: NDArray[Any]
     """(z, y, x, channel), contiguous, in a type of _cpu/samples.pxi."""
     bands: int
-    """The first channels, which count. Any other is alpha."""
+    """The first channels, which count. Any other is alpha, or has no valid pixel."""
     mask: NDArray[np.bool_] | None = None
     """(z, y, x), contiguous. Pixels that are not finite are left out too."""
 
@@ -62,10 +64,13 @@ class Form(NamedTuple):
     channel_axis: int | None
     axes: int = 2
     """The number of spatial axes."""
+    order: tuple[int, ...] | None = None
+    """The user's band of each channel, if empty bands have been moved to the end."""
 
     def restore(self, samples: NDArray[Any]) -> NDArray[Any]:
         """Give (z, y, x, channel) samples the axes and dtype of the user's array."""
         axis, layers = self.channel_axis, self.without_depth(samples)
+        layers = layers[..., np.argsort(self.order)] if self.order else layers
         image = layers[..., 0] if axis is None else np.moveaxis(layers, -1, axis)
         if self.dtype.kind == "f" and self.dtype.itemsize == 2:  # a mode may round to infinity
             largest = float(np.finfo(np.float16).max)
@@ -99,9 +104,18 @@ def check_size(shape: tuple[int, ...], bands: int = 1) -> None:
 
 
 def take_image(
-    image: ArrayLike, mask: ArrayLike | None = None, channel_axis: int | None = None, axes: int = 2
+    image: ArrayLike,
+    mask: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    axes: int = 2,
+    nodata: float | None = None,
+    *,
+    on_empty: Callable[[str], object] | None = None,
 ) -> tuple[Volume, Form]:
-    """Check a user's image, and return its pixels and its layout. They may share its memory."""
+    """Check a user's image, and return its pixels and its layout. They may share its memory.
+
+    Given `on_empty`, bands with no valid pixel do not count, and it is told which they are.
+    """
     array, has_alpha = _as_array(image, axes)
     axis = _channel_axis(array.shape, channel_axis, axes)
     layers = array[..., None] if axis is None else np.moveaxis(array, axis, -1)
@@ -110,17 +124,34 @@ def take_image(
     check_size(layers.shape[:-1], layers.shape[-1])
 
     counts = None if mask is None else _as_mask(mask, layers.shape[:-1])
+    bands, order = layers.shape[-1] - has_alpha, None
+    may_be_empty = bool(on_empty) and (layers.dtype.kind == "f" or np.ma.isMaskedArray(layers))
+    empty = [may_be_empty and _is_empty(layers[..., band]) for band in range(bands)]
+    if nodata is not None:
+        absent, only_nodata = nodata_mask(np.ma.getdata(layers)[..., :bands], nodata)
+        counts = ~absent if counts is None else counts & ~absent
+        empty = np.logical_or(empty, only_nodata).tolist()
+    if on_empty and any(empty) and not all(empty):
+        names = ", ".join(map(str, np.flatnonzero(empty)))
+        on_empty(f"skipping band {names} (from 0): no valid pixel")
+        order = (*np.argsort(empty, kind="stable").tolist(), *[bands] * has_alpha)
+        layers, bands = layers[..., order], bands - sum(empty)
     if np.ma.is_masked(layers):
         hidden = np.ma.getmaskarray(layers)
-        for band in range(layers.shape[-1]):  # `any` is slow along a short axis
+        for band in range(bands):  # `any` is slow along a short axis
             counts = ~hidden[..., band] if counts is None else counts & ~hidden[..., band]
     samples = _contiguous(np.ma.getdata(layers), _working_type(array.dtype))
     if has_alpha and not samples[..., -1].all():
         counts = (samples[..., -1] > 0) & (True if counts is None else counts)
     depth = (None,) * (AXES - axes)
     counts = None if counts is None else np.ascontiguousarray(counts)[depth]
-    volume = Volume(samples[depth], samples.shape[-1] - has_alpha, counts)
-    return volume, Form(array.dtype, axis, axes)
+    return Volume(samples[depth], bands, counts), Form(array.dtype, axis, axes, order)
+
+
+def _is_empty(band: NDArray[Any]) -> bool:
+    """Say whether every pixel is masked or not finite. One row refutes that for most bands."""
+    rows = band[len(band) // 2], band
+    return not any((np.isfinite(np.ma.getdata(each)) & ~np.ma.getmask(each)).any() for each in rows)
 
 
 def snapshot(samples: NDArray[Any], threads: int) -> NDArray[Any]:

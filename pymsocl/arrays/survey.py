@@ -1,4 +1,4 @@
-"""Learns what the settings depend on from a sample of the pixels: the bands and the value range.
+"""Samples an image's pixels, to learn which bands count and what scale their values have.
 
 An array is surveyed as one part, and a raster as many. Both give the same answer.
 """
@@ -6,104 +6,114 @@ An array is surveyed as one part, and a raster as many. Both give the same answe
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias, cast
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.arrays.images import Volume
-from pymsocl.arrays.value_range import choose_value_range
+from pymsocl.arrays.nodata import OPAQUE
+from pymsocl.arrays.scale import Sample, Scale, choose_scale
 from pymsocl.backends.protocol import Ints
-from pymsocl.options.keywords import Options, Pair
+from pymsocl.options.keywords import Options
 
-SAMPLED_PIXELS = 2**14
-OPAQUE = {1, 255, 65535}
+FEWEST_SAMPLED, MOST_SAMPLED = 2**11, 2**14
+RUN, MOST_RUNS = 9, 512
+NARROW = 64
+"""In an image this wide, noise is measured 2 pixels apart, since neighbours often share theirs."""
 
 Visit: TypeAlias = Callable[[Callable[[Volume, Any], Any], int, Sequence[Any]], list[Any]]
 """Calls a function with each part of an image, as having so many bands, and with its argument."""
 
 
-class Survey(NamedTuple):
-    """What an image's pixels say about it."""
-
-    sampled: NDArray[Any]
-    """Scattered pixels that count, as (band, pixel). An opaque fourth band is left out."""
-    value_range: Sequence[Pair]
-
-
-def survey_volume(volume: Volume, options: Options) -> Survey:
+def survey_volume(volume: Volume, options: Options) -> Scale:
     """Survey an image that is in memory."""
 
-    def visit(
-        function: Callable[[Volume, Any], Any], bands: int, given: Sequence[Any]
-    ) -> list[Any]:
+    def visit(function: Callable[..., Any], bands: int, given: Sequence[Any]) -> list[Any]:
         return [function(volume._replace(bands=bands), *given)]
 
     return survey(visit, [math.prod(volume.shape)], volume.bands, options)
 
 
-def survey(visit: Visit, sizes: Sequence[int], bands: int, options: Options) -> Survey:
-    """Survey an image whose consecutive parts have `sizes` pixels."""
+def survey(visit: Visit, sizes: Sequence[int], bands: int, options: Options) -> Scale:
+    """Survey an image whose parts are whole rows, in order, with `sizes` pixels.
+
+    The scale's values lack a fourth band that is opaque alpha.
+    """
     parts, alphas = zip(*visit(_sample_and_alphas, bands, _scattered_in(sizes)), strict=True)
     alpha = set().union(*alphas)
     if options.color_space != "raw" and len(alpha) <= 1 and alpha <= OPAQUE:
-        parts = tuple(visit(_sample, bands := 3, _scattered_in(sizes)))
-    if sum(part.shape[1] for part in parts) <= min(sum(sizes), SAMPLED_PIXELS) // 8:
+        parts = tuple(visit(sample_at, bands := 3, _scattered_in(sizes)))
+    if sum(part.values.shape[1] for part in parts) <= len(_scattered(sum(sizes))) // 8:
         counts = visit(_count, bands, sizes)  # nearly all is masked, so sample what is not
         parts = tuple(visit(_sample_among_counted, bands, _scattered_in(counts)))
 
-    def other_than(ground: Any) -> NDArray[Any]:
-        return np.concatenate(visit(_values_other_than, bands, [ground] * len(sizes)))
+    def other_than(grounds: dict[int, Any]) -> list[NDArray[Any]]:
+        found = visit(_values_other_than, bands, [grounds] * len(sizes))
+        return list(map(np.concatenate, zip(*found, strict=True)))
 
-    sampled, given = np.hstack(parts), options.value_range
-    return Survey(sampled, cast(Any, given) or [choose_value_range(sampled, other_than)])
+    whole = Sample(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
+    return choose_scale(whole, options, other_than)
 
 
-def _scattered_in(sizes: Sequence[int]) -> list[Ints]:
-    """Share the whole image's scattered pixels among its parts."""
-    chosen, starts = _scattered(sum(sizes)), np.cumsum([0, *sizes[:-1]])
-    shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
-    return [share - start for share, start in zip(shares, starts, strict=True)]
+def sample_at(volume: Volume, places: tuple[Ints, Ints]) -> Sample:
+    """Take the pixels that count among some flat indices, and a run from each of some others."""
+    (pixels, starts), width = places, volume.shape[2]
+    along = np.arange(0, width, 1 + (width >= NARROW))[:RUN]
+    runs = (starts - np.maximum(starts % width + along[-1] + 1 - width, 0))[:, None] + along
+    counted = np.ones((1, *runs.shape), bool)
+    if volume.mask is not None or volume.samples.dtype.kind == "f":
+        pixels = pixels[volume.counted(pixels)]
+        counted = volume.counted(runs.ravel()).reshape(counted.shape)
+    values, in_runs = (
+        np.ascontiguousarray(np.moveaxis(volume.rows.take(each, axis=0), -1, 0)[: volume.bands])
+        for each in (pixels, runs)
+    )
+    return Sample(values, in_runs, counted)
+
+
+def _scattered_in(sizes: Sequence[int]) -> list[tuple[Ints, Ints]]:
+    """Share the whole image's scattered pixels, and the starts of its runs, among its parts."""
+    chosen, starts = _scattered(sum(sizes)), np.cumsum([0, *sizes])
+
+    def share(indices: Ints, start: int, stop: int) -> Ints:
+        return indices[slice(*np.searchsorted(indices, (start, stop)))] - start
+
+    few = chosen[:: 1 + len(chosen) // MOST_RUNS]
+    return [(share(chosen, *ends), share(few, *ends)) for ends in pairwise(starts)]
 
 
 @functools.lru_cache(maxsize=4)
 def _scattered(count: int) -> Ints:
     """Choose one index from each of equal runs, at an offset that no stripes line up with."""
-    taken = np.arange(min(count, SAMPLED_PIXELS), dtype=np.int64)
-    offsets = taken * taken * 40503 % 65521 * (count // SAMPLED_PIXELS) // 65521
-    return np.asarray(taken * count // max(len(taken), 1) + offsets)
+    runs = min(count, max(FEWEST_SAMPLED, count // 32), MOST_SAMPLED)
+    taken = np.arange(runs, dtype=np.int64)
+    offsets = taken * taken * 40503 % 65521 * (count // max(runs, 1)) // 65521
+    return np.asarray(taken * count // max(runs, 1) + offsets)
 
 
-def _sample(volume: Volume, pixels: Ints) -> NDArray[Any]:
-    if volume.mask is not None or volume.samples.dtype.kind == "f":
-        pixels = pixels[volume.counted(pixels)]
-    rows = volume.rows.take(pixels, axis=0)
-    return np.ascontiguousarray(rows.T[: volume.bands])
-
-
-def _sample_among_counted(volume: Volume, places: Ints) -> NDArray[Any]:
-    return _sample(volume, np.flatnonzero(volume.counted())[places])
+def _sample_among_counted(volume: Volume, places: tuple[Ints, Ints]) -> Sample:
+    counted = np.flatnonzero(volume.counted())
+    return sample_at(volume, (counted[places[0]], counted[places[1]]))
 
 
 def _count(volume: Volume, _: object) -> int:
     return int(np.count_nonzero(volume.counted()))
 
 
-def _sample_and_alphas(volume: Volume, pixels: Ints) -> tuple[NDArray[Any], set[float]]:
+def _sample_and_alphas(volume: Volume, places: tuple[Ints, Ints]) -> tuple[Sample, set[float]]:
     """Also return the values of a fourth band that may be alpha, or NaN if it cannot be."""
-    sampled = _sample(volume, pixels)
-    if volume.bands != 4 or not (few := set(sampled[3, ::64].tolist())) <= OPAQUE:
-        return sampled, {math.nan}  # a few pixels refute most bands, and spare a pass over all
+    sample = sample_at(volume, places)
+    if volume.bands != 4 or not (few := set(sample.values[3, ::64].tolist())) <= OPAQUE:
+        return sample, {math.nan}  # a few pixels refute most bands, and spare a pass over all
     fourth = volume.rows[:, 3]
-    if len(few) == 1 and (fourth == sampled[3, 0]).all():
-        return sampled, few
+    if len(few) == 1 and (fourth == sample.values[3, 0]).all():
+        return sample, few
     fourth = fourth[volume.counted()]
-    return sampled, {fourth.min().item(), fourth.max().item()} if len(fourth) else set()
+    return sample, {fourth.min().item(), fourth.max().item()} if len(fourth) else set()
 
 
-def _values_other_than(volume: Volume, ground: Any) -> NDArray[Any]:
-    rows = volume.rows[:, : volume.bands]
-    differs = rows != ground
-    if volume.mask is not None or rows.dtype.kind == "f":
-        differs &= volume.counted()[:, None]
-    return np.asarray(rows[differs])
+def _values_other_than(volume: Volume, grounds: dict[int, Any]) -> list[NDArray[Any]]:
+    rows, counted = volume.rows, volume.counted()
+    return [rows[:, band][counted & (rows[:, band] != ground)] for band, ground in grounds.items()]

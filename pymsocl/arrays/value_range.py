@@ -1,70 +1,144 @@
-"""Chooses the values that count as black and white, by one rule for every dtype."""
+"""Finds the range of a band's values that matters, by a rule that no gain or offset changes.
 
-from collections.abc import Callable
-from typing import Any
+docs/images.md explains the rule. Its constants have no simple ratios, so that counts of whole
+levels never tie with them and rounding never decides.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.options.keywords import Pair
-from pymsocl.options.settings import FULL_RANGE, MAX_HEADROOM
 
-NOMINAL_TOPS = (1, 255, 65535)
-OUTLYING_SHARE = 0.001
-FEW_PIXELS = 10
-"""So many may lie beyond each end of a small image's range, if they are under 1% of it."""
-TAIL_SHARES = (0.02, 0.005)
-MAX_TAIL = 7.777
-"""In spreads. No two counts of levels have this ratio, so rounding never decides."""
+Values = NDArray[np.float64]
 
-
-def choose_value_range(sampled: NDArray[Any], other_than: Callable[[Any], NDArray[Any]]) -> Pair:
-    """Take a nominal range if the pixels lie in it and reach a quarter of it, else their spread.
-
-    `other_than` gives all of the image's values but one, and is asked only if these are few.
-    """
-    count = sampled.shape[1]
-    if not count:
-        return 0.0, 1.0
-    outliers = int(max(count * OUTLYING_SHARE, min(FEW_PIXELS, count / 100)))
-    lows, highs = _ascending(sampled.min(axis=0)), _ascending(sampled.max(axis=0))[::-1]
-    low, high = float(lows[outliers]), float(highs[outliers])
-    if low == high:
-        low, high = _around_plain_ground(lows[outliers], other_than(lows[outliers]))
-    # A constant image has no spread, so it takes any range that holds it.
-    least_top = 1 if sampled.dtype.kind == "f" or low < high else 255
-    for top in NOMINAL_TOPS:
-        if low >= 0 and least_top <= top >= high and (high >= top / 4 or low == high):
-            return 0.0, float(top)
-    if low == high:
-        return min(low, 0.0), max(high, 0.0)
-    # Radar and fluorescence have long tails. But a tail too long is the objects, on a noisy ground.
-    for share in TAIL_SHARES:
-        tail = max(int(count * share), outliers)
-        bottom, summit = float(lows[tail]), float(highs[tail])
-        if (summit - bottom) * MAX_TAIL > high - low:
-            return bottom, summit
-    return low, high
+TAIL_SHARE = 0.01
+"""The most of the pixels that may lie beyond each end of the range."""
+TAIL_REACH = 0.7071
+NOISE_SPAN, LUMA_NOISE_SPAN = 28.03, 17.03
+"""The narrowest ranges in which noise is one region, in its deviations. Luma counts half."""
+BYTE_STEPS = 255.5
+"""Values that lie within so many of their own steps could be an 8-bit picture's."""
+FEW_VALUES = 16
+LEAST_RUNS = 24
+SMOOTH_RUN_CHANGE = 0.821
+"""The 20th percentile of the mean change along a run of 9 samples of unit noise."""
+MAJORITIES = np.array(
+    [(0.6, 1.68, 24.1), (0.7, 2.07, 12.1), (0.8, 2.56, 6.1), (0.9, 3.29, 3.1), (0.95, 3.92, 2.1)]
+)
+"""A share of the pixels; its width if it is unit noise; and how many of its widths away a value
+belongs to a minority that must not flatten it."""
 
 
-def find_overshoot(sampled: NDArray[Any], value_range: Any) -> tuple[int, int]:
-    """Measure how many levels the pixels reach below the value range, and above it."""
-    if not sampled.size:
-        return 0, 0
-    lows, highs = np.broadcast_to(value_range, (len(sampled), 2)).T
-    with np.errstate(over="ignore"):
-        beyond = np.array([lows - sampled.min(axis=1), sampled.max(axis=1) - highs])
-        levels = (beyond / (highs - lows) * FULL_RANGE).max(axis=1)
-    below, above = (levels + 0.9).clip(0, MAX_HEADROOM).astype(int).tolist()
-    return below, above
+class Spread(NamedTuple):
+    """What a sample says about one band."""
+
+    low: float
+    high: float
+    noise: float = 0
+    """Its standard deviation."""
+    step: float = math.inf
+    """The least difference between two values."""
 
 
-def _ascending(values: NDArray[Any]) -> NDArray[Any]:
-    return np.sort(values, kind="stable" if values.itemsize == 1 else None)  # by radix, for bytes
+@np.errstate(all="ignore")  # the largest floats are a usual fill value
+def measure_spread(values: Values, runs: Values) -> Spread:
+    """Measure a band, given some of its pixels and some runs of them, with NaN for any left out."""
+    ordered = np.sort(values)
+    gaps = np.diff(ordered)
+    if not len(gaps := gaps[gaps > 0]):
+        return Spread(*(float(ordered[0]) if len(ordered) else 0.0,) * 2)
+    step = float(gaps.min())
+    if len(gaps) > FEW_VALUES and len(kept := _without_fill(ordered, len(gaps))) < len(ordered):
+        is_fill = (runs < kept[0]) & (runs >= ordered[0]) | (runs > kept[-1]) & (
+            runs <= ordered[-1]
+        )
+        ordered, runs = kept, np.where(is_fill, np.nan, runs)
+    # An image of two values is a drawing, however fine.
+    noise = measure_noise(runs, step) if len(gaps) > 1 else 0.0
+    ordered = _without_minority(ordered, noise, step)
+    return Spread(*_ends(ordered), noise, step)
 
 
-def _around_plain_ground(ground: Any, rest: NDArray[Any]) -> Pair:
-    """Where nearly all is one value, the rest is what matters: its median on each side."""
+@np.errstate(all="ignore")
+def measure_noise(runs: Values, step: float = 0) -> float:
+    """Estimate the noise from the smoothest runs of pixels, since the others have texture too."""
+    changes = abs(np.diff(runs))
+    known = changes < math.inf
+    counts = known.sum(axis=1)
+    means = (np.where(known, changes, 0).sum(axis=1) / counts)[counts > 3]
+    if len(means) < LEAST_RUNS:
+        return 0.0
+    # Noise of less than a step shows only as single steps, here and there.
+    single_steps = np.count_nonzero(abs(changes - step) < step / 2) / counts.sum()
+    smooth = float(np.partition(means, len(means) // 5)[len(means) // 5])
+    return max(smooth / SMOOTH_RUN_CHANGE, step * math.sqrt(single_steps) if single_steps else 0)
+
+
+def pooled(spreads: list[Spread]) -> Spread:
+    """Join the spreads of bands that share a unit."""
+    lows, highs, noises, steps = zip(*spreads, strict=True)
+    return Spread(min(lows), max(highs), float(np.median(noises)), min(steps))
+
+
+def share_a_unit(spreads: list[Spread]) -> bool:
+    """Say whether bands could be a photo's: all within 8 bits, or each a fair part of the whole."""
+    low, high, _, step = pooled(spreads)
+    widths = [
+        top - bottom for bottom, top in (widened(s, NOISE_SPAN) for s in spreads if s.low < s.high)
+    ]
+    return high - low < BYTE_STEPS * step or high - low < 4.03 * min(widths, default=math.inf)
+
+
+def around_plain_ground(ground: float, rest: NDArray[Any]) -> Spread:
+    """Where nearly all is one value, the rest is what matters: take its median on each side."""
     below, above = np.sort(rest[rest < ground]), np.sort(rest[rest > ground])
     low, high = (float(side[len(side) // 2] if len(side) else ground) for side in (below, above))
-    return low, high
+    return Spread(low, high)
+
+
+def widened(spread: Spread, noise_span: float) -> Pair:
+    """Return a range that is wide enough for noise not to shatter, and is finite and not empty."""
+    low, high, noise, _ = spread
+    margin = max(noise * noise_span - (high - low), 0) / 2
+    low, high = (min(max(end, -8e307), 8e307) for end in (low - margin, high + margin))
+    if high - low > 1e-290:
+        return low, high
+    return (min(low, 0.0), max(high, 0.0)) if abs(low) > 1e-290 else (0.0, 1.0)
+
+
+def _ends(ordered: Values) -> Pair:
+    """Take the 1st and 99th percentiles, and go on into a tail as far as it stays near them."""
+    tail = int(len(ordered) * TAIL_SHARE)
+    low, high = ordered[tail], ordered[-1 - tail]
+    ordered, margin = ordered[tail // 10 : len(ordered) - tail // 10], TAIL_REACH * (high - low)
+    near = ordered[(ordered >= low - margin) & (ordered <= high + margin)]
+    return float(near[0]), float(near[-1])
+
+
+def _without_fill(ordered: Values, distinct: int) -> Values:
+    """Drop extreme values that far more pixels have than any usual one: fill, or saturation."""
+    many = int(len(ordered) * max(TAIL_SHARE, 3 / distinct)) + 1
+    for _ in range(2):
+        if len(ordered) > many and ordered[0] == ordered[many] != ordered[-1]:
+            ordered = ordered[np.searchsorted(ordered, ordered[0], "right") :]
+        if len(ordered) > many and ordered[-1] == ordered[-1 - many] != ordered[0]:
+            ordered = ordered[: np.searchsorted(ordered, ordered[-1])]
+    return ordered
+
+
+def _without_minority(ordered: Values, noise: float, step: float) -> Values:
+    """Drop what lies far from a majority of the pixels, unless that majority is only noise."""
+    quantiles, low, high = ordered[:: 1 + len(ordered) // 1024], -math.inf, math.inf
+    for share, noise_width, reach in MAJORITIES.tolist():
+        count = int(share * len(quantiles))
+        widths = quantiles[count:] - quantiles[: len(quantiles) - count]
+        first, width = widths.argmin(), widths.min()
+        # It counts from twice the width that noise alone would give it, and fully from four times.
+        if (structure := min(width / (noise_width * noise) / 2 - 1, 1)) > 0:
+            margin = max(reach * width / structure, BYTE_STEPS * step)
+            low = max(low, quantiles[first] - margin)
+            high = min(high, quantiles[first + count] + margin)
+    return ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,10 @@ from pymsocl.cli.console import FAILED, complain, describe, printable
 from pymsocl.cli.flags import Command, given_options
 from pymsocl.io import writing
 from pymsocl.io.errors import FileError, naming_write_errors
-from pymsocl.io.reading import Picture, read_picture
+from pymsocl.io.picture import Header, Picture
+from pymsocl.io.reading import read_picture
 from pymsocl.io.targets import check_targets, store
-from pymsocl.options.keywords import INPUT, Options, VolumeOptions
+from pymsocl.options.keywords import INPUT, OUTPUTS, Options, VolumeOptions
 
 
 class Output(NamedTuple):
@@ -33,7 +34,7 @@ class Output(NamedTuple):
     """What follows the input's stem, in a folder."""
 
 
-OUTPUTS = {
+KINDS = {
     "output": Output(writing.PICTURE_FORMATS, ".png"),
     "labels": Output(writing.LABEL_FORMATS, "-labels.tif"),
     "regions": Output((".csv",), "-regions.csv"),
@@ -47,6 +48,7 @@ class Outcome(NamedTuple):
     summary: str
     encode: Callable[[str, str], bytes]
     """Gives a file's bytes for a kind of output and a suffix."""
+    headers: Mapping[str, Header]
 
 
 Work = Callable[[Picture, dict[str, Any]], Outcome]
@@ -84,6 +86,8 @@ def _add_files(command: Command, output: str) -> None:
     add_frame(command)
     add_mask(command)
     command.add_output("-o", "--output", type=str, help=output)  # a Path would drop a final slash
+    meaning = "Let a batch replace files in a folder that also holds its inputs"
+    command.add(OUTPUTS, "--overwrite", action="store_true", help=meaning)
 
 
 def last_axis_is_bands(image: NDArray[Any] | None) -> dict[str, Any]:
@@ -110,19 +114,23 @@ def _segment_picture(picture: Picture, options: dict[str, Any]) -> Outcome:
     else:
         result = pymsocl.segment(image, **options)
     hidden = None if result.labels.all() else result.labels == 0
-    kept: dict[str, Any] = {"georeferencing": picture.georeferencing, "axes": axes}
 
     def encode(kind: str, suffix: str) -> bytes:
+        header = picture.headers.get(kind)
         if kind == "labels":
-            return writing.encode_labels(suffix, result.labels, picture.georeferencing)
+            return writing.encode_labels(suffix, result.labels, header)
         if kind == "regions":
             return writing.encode_table(result.regions)
-        if kind == "overlay":
-            return writing.encode_picture(suffix, result.overlay(), hidden, **kept)
-        shown = {"nodata": picture.nodata, "value_range": result.settings.value_range, **kept}
-        return writing.encode_picture(suffix, result.mean_image(), hidden, **shown)
+        image, shown = (
+            (result.mean_image(), result.settings.shown_range)
+            if kind == "output"
+            else (result.overlay(), (0, 255))
+        )
+        return writing.encode_picture(
+            suffix, image, hidden, source=picture, header=header, shown_range=shown
+        )
 
-    return Outcome(describe(result), encode)
+    return Outcome(describe(result), encode, picture.headers)
 
 
 def _smooth_picture(picture: Picture, options: dict[str, Any]) -> Outcome:
@@ -132,21 +140,28 @@ def _smooth_picture(picture: Picture, options: dict[str, Any]) -> Outcome:
     hidden = np.ma.getmaskarray(picture.image).reshape(height, width, -1)[..., 0]
     hidden = hidden | ~options.get("mask", np.True_)
 
-    def encode(_: str, suffix: str) -> bytes:
-        shown: dict[str, Any] = {"nodata": picture.nodata, "georeferencing": picture.georeferencing}
-        shown["value_range"] = options.get("value_range")
-        return writing.encode_picture(suffix, smoothed, hidden if hidden.any() else None, **shown)
+    def encode(kind: str, suffix: str) -> bytes:
+        given = None if options.get("decibels") else options.get("value_range")
+        kept: dict[str, Any] = {
+            "source": picture,
+            "header": picture.headers.get(kind),
+            "shown_range": given,
+        }
+        return writing.encode_picture(suffix, smoothed, hidden if hidden.any() else None, **kept)
 
-    return Outcome(f"{width} x {height} pixels, {perf_counter() - started:.3f} s", encode)
+    return Outcome(
+        f"{width} x {height} pixels, {perf_counter() - started:.3f} s", encode, picture.headers
+    )
 
 
 def _run(work: Work, arguments: argparse.Namespace) -> int:
     options, targets = given_options(arguments), _plan(arguments)
+    nodata = options.pop("nodata", None)
     if arguments.mask:
         options["mask"] = read_mask(arguments.mask)
 
     def read(source: Path) -> Picture:
-        picture = read_picture(source, arguments.frame, stacks=work is _segment_picture)
+        picture = read_picture(source, arguments.frame, nodata, stacks=work is _segment_picture)
         for kind, path in targets[source].items():
             if (
                 picture.axes == AXES
@@ -187,13 +202,13 @@ def _run(work: Work, arguments: argparse.Namespace) -> int:
 
 def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
     """Return for each input the path of each kind of output."""
-    asked = {kind: name for kind in OUTPUTS if (name := getattr(arguments, kind, None))}
+    asked = {kind: name for kind in KINDS if (name := getattr(arguments, kind, None))}
     if not asked:
         raise ValueError("nothing to write: give -o out.png, or another output")
     targets: dict[Path, dict[str, Path]] = {source: {} for source in arguments.inputs}
     folders = set()
     for kind, name in asked.items():
-        path, (suffixes, ending) = Path(name), OUTPUTS[kind]
+        path, (suffixes, ending) = Path(name), KINDS[kind]
         named_as_file = path.suffix.lower() in (*suffixes, *writing.PICTURE_FORMATS)
         if name.endswith(("/", os.sep)) or (
             not named_as_file and (path.is_dir() or len(targets) > 1)
@@ -206,9 +221,18 @@ def _plan(arguments: argparse.Namespace) -> dict[Path, dict[str, Path]]:
             own = ".tif" if kind == "output" and source.suffix.lower() in writing.TIFF else ending
             outputs[kind] = path / (source.stem + own) if path in folders else path
     paths = [
-        (path, OUTPUTS[kind].suffixes) for each in targets.values() for kind, path in each.items()
+        (path, KINDS[kind].suffixes) for each in targets.values() for kind, path in each.items()
     ]
     check_targets([*targets, *filter(None, [arguments.mask])], paths, folders)
+    homes = {
+        os.path.realpath(folder)
+        for source in targets
+        for folder in (source.parent, source.resolve().parent)
+    }
+    for path, _ in paths:  # the user has not named these, and may not know that they are there
+        among_inputs = path.parent in folders and os.path.realpath(path.parent) in homes
+        if among_inputs and os.path.lexists(path) and not arguments.overwrite:
+            raise ValueError(f"{path} is there, among the inputs; --overwrite lets it be replaced")
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
     return targets
@@ -245,5 +269,8 @@ def _store(outcome: Outcome, outputs: dict[str, Path]) -> str:
     for kind, path in outputs.items():
         with naming_write_errors(path, ValueError, RuntimeError):
             contents[path] = outcome.encode(kind, path.suffix)
+        header = outcome.headers.get(kind)
+        if header and header.sidecar and path.suffix.lower() in writing.TIFF:
+            contents[Path(f"{path}.aux.xml")] = header.sidecar.encode()
     store(contents)
     return outcome.summary

@@ -3,8 +3,12 @@
 import argparse
 import logging
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 import pymsocl
@@ -48,7 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(handlers=[logging.NullHandler()])  # decoders log what they then raise
     try:
         arguments = make_parser().parse_args(argv)
-        status: int = arguments.run(arguments)
+        with warnings.catch_warnings(), _ending_on_sigterm():
+            warnings.showwarning = _warn_in_one_line
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as into `head`; Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -60,3 +66,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return complain("interrupted", INTERRUPTED)
     return status
+
+
+@contextmanager
+def _ending_on_sigterm() -> Iterator[None]:
+    """Take a scheduler's request to end as Ctrl-C, which leaves no partial file."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _warn_in_one_line(message: Warning | str, *_: object, **__: object) -> None:
+    complain(message, 0)

@@ -47,9 +47,10 @@ class Command:
                 form |= {"nargs": len(flag.metavar), "action": flag.action}
             meaning = re.sub(r"`([^`]+)`", lambda word: flags.get(word[1], word[1]), option.meaning)
             form |= {"help": meaning, "default_text": option.shown_default}
+            if not flag.metavar:
+                form = {"dest": name, "action": "store_const", "const": not option.default}
+                form["help"] = meaning + " This flag says no." * option.default
             self.add(flag.group, _flag(flag.name or name), **form)
-        form = {"dest": "tie_color", "action": "store_const", "const": False}
-        self.add(KERNELS, "--fixed-color", help="Keep the range bandwidth fixed", **form)
         implied = "Each flag after the first implies --kernel anisotropic."
         self._groups[KERNELS].description = implied
 

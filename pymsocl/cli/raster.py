@@ -2,10 +2,8 @@
 
 import argparse
 import sys
-import warnings
 
 from pymsocl.arrays.images import describe_size, plural
-from pymsocl.cli.console import complain
 from pymsocl.cli.flags import Command, given_options
 from pymsocl.options.keywords import INPUT
 from pymsocl.raster.options import RasterOptions
@@ -24,18 +22,12 @@ def add_raster(command: Command) -> None:
 
 def _raster(arguments: argparse.Namespace) -> int:
     options = given_options(arguments)
-    with warnings.catch_warnings():
-        warnings.showwarning = _warn_in_one_line
-        result = segment_raster(
-            arguments.input, arguments.output, progress=sys.stderr.isatty(), **options
-        )
+    result = segment_raster(
+        arguments.input, arguments.output, progress=sys.stderr.isatty(), **options
+    )
     resumed = f" ({result.n_resumed} from an earlier run)" if result.n_resumed else ""
     print(
         f"{describe_size(result.shape)}, {plural(result.n_regions, 'region')},"
         f" {result.timings['total']:.3f} s in {plural(result.n_tiles, 'tile')}{resumed}"
     )
     return 0
-
-
-def _warn_in_one_line(message: Warning | str, *_: object, **__: object) -> None:
-    complain(message, 0)

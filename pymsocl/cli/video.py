@@ -124,8 +124,11 @@ def _writer(
             return result.labels if kind == "labels" else result.overlay()
         if suffix in writing.TIFF:
             return result.mean_image()
+        means = result.mean_image()
+        if means.shape[2:] == (3,) and (means.dtype == np.uint8 or video.is_movie):
+            return means
         hidden = None if result.labels.all() else result.labels == 0
-        return writing.to_look_at(result.mean_image(), hidden, result.settings.value_range)
+        return writing.to_look_at(means, hidden, result.settings.shown_range)
 
     def write(index: int, result: Segmentation, frame: Frame) -> None:
         with naming_write_errors(path, *errors):
@@ -143,7 +146,7 @@ def _writer(
             elif suffix in writing.TIFF:
                 store = file.enter_context(page_writer(partial, video, picture(first).nbytes))
             else:
-                store = file.enter_context(movie_writer(partial, suffix, video, first.labels.shape))
+                store = file.enter_context(movie_writer(partial, suffix, video, picture(first)))
         try:
             yield write
         except BaseException:

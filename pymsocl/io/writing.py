@@ -2,14 +2,16 @@
 
 import csv
 import io
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.arrays.images import take_image
+from pymsocl.arrays.images import Volume, take_image
+from pymsocl.arrays.nodata import moved_off
 from pymsocl.arrays.survey import survey_volume
-from pymsocl.io.decoding import Tags
+from pymsocl.io.picture import Header, Picture
 from pymsocl.options.keywords import Options
 from pymsocl.results.measurements import Table
 from pymsocl.results.pictures import for_display
@@ -24,13 +26,14 @@ FIGURE_FORMATS = (".png", ".svg", ".pdf")
 PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     ".webp": {"lossless": True, "method": 0, "exact": True},
     ".avif": {"quality": 90, "speed": 10},
+    **{suffix: {"quality": 95} for suffix in JPEG},
     ".bmp": {},
     ".gif": {},
 }
-PICTURE_FORMATS = (".png", *JPEG, *PILLOW_OPTIONS, *TIFF)
+PICTURE_FORMATS = (".png", *PILLOW_OPTIONS, *TIFF)
 WITHOUT_ALPHA = (*JPEG, ".bmp")
-GDAL_NODATA_TAG = 42113
 MAX_CLASSIC_TIFF_BYTES = 2**31
+PNG_HEADER_BYTES = 33
 
 
 def encode_picture(
@@ -38,61 +41,68 @@ def encode_picture(
     image: NDArray[Any],
     hidden: NDArray[np.bool_] | None = None,
     *,
-    nodata: float | None = None,
-    value_range: Any = None,
-    georeferencing: Tags = (),
-    axes: int = 2,
+    source: Picture | None = None,
+    header: Header | None = None,
+    shown_range: Any = None,
 ) -> bytes:
-    """Encode an image in its own values if the format holds them, or else as 8-bit RGB.
+    """Encode an image of a `source` file. `hidden` pixels are transparent, or masked in a GeoTIFF.
 
-    `hidden` pixels are transparent, or in a TIFF with a `nodata` value, marked by that. Only a
-    TIFF holds a volume, which has 3 `axes`.
+    A TIFF has the image's own values. The other formats are for looking at, so they get it
+    stretched over `shown_range`, by default its own, unless it is a picture already.
     """
     import imagecodecs
 
-    suffix, bands = suffix.lower(), image.shape[-1] if image.ndim > axes else 1
-    deep_enough = image.dtype == np.uint8 or (image.dtype == np.uint16 and suffix in LABEL_FORMATS)
-    usual = deep_enough and bands in (1, 3)
-    if not usual and suffix not in TIFF:
-        image, usual = to_look_at(image, hidden, value_range), True
-    tagged = suffix in TIFF and nodata is not None
-    has_alpha = hidden is not None and usual and not tagged and suffix not in WITHOUT_ALPHA
+    suffix, axes = suffix.lower(), source.axes if source else 2
+    bands = image.shape[-1] if image.ndim > axes else 1
+    usual = image.dtype in (np.uint8, np.uint16) and bands in (1, 3)
+    if suffix not in TIFF and not (image.dtype == np.uint8 and (not source or source.for_viewing)):
+        shown_range = shown_range or own_range(image, hidden)
+        deep_enough = usual and (image.dtype == np.uint8 or suffix == ".png")
+        if not (deep_enough and np.allclose(shown_range, (0, np.iinfo(image.dtype).max))):
+            image, usual = to_look_at(image, hidden, shown_range), True
+            image, bands = (image[..., 0], 1) if bands == 1 else (image, 3)
+    profile = source.profile if source and usual else None
+    if profile and profile[16:20] != (b"RGB " if bands == 3 else b"GRAY"):
+        profile = None
+    if suffix in TIFF and header:
+        return _encode_geotiff(image, axes, hidden, header)
+    has_alpha = hidden is not None and usual and suffix not in WITHOUT_ALPHA
     if hidden is not None and has_alpha:
         alpha = ~hidden[..., None] * image.dtype.type(np.iinfo(image.dtype).max)
         image = np.concatenate([image.reshape(*hidden.shape, -1), alpha], axis=-1)
     if suffix in TIFF:
-        return _encode_tiff(image, axes, nodata, has_alpha, georeferencing)
+        return _encode_tiff(image, axes, has_alpha, iccprofile=profile)
     if suffix == ".png":
-        return bytes(imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
-    if suffix in JPEG:
+        return _encode_png(image, profile)
+    if suffix in JPEG and not profile:
         return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(image), level=95))
     if image.shape[2:] == (2,):  # these formats have alpha only with colour
-        image = image[..., [0, 0, 0, 1]]
+        image, profile = image[..., [0, 0, 0, 1]], None
     import imageio.v3 as iio
 
-    options = PILLOW_OPTIONS[suffix]
+    options: dict[str, Any] = PILLOW_OPTIONS[suffix] | ({"icc_profile": profile} if profile else {})
     return bytes(iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options))
 
 
+def own_range(image: NDArray[Any], hidden: NDArray[np.bool_] | None) -> Any:
+    """Find the values of an image that are to be shown as black and white."""
+    return survey_volume(_as_volume(image, hidden), Options()).display_range
+
+
 def to_look_at(
-    image: NDArray[Any], hidden: NDArray[np.bool_] | None, value_range: Any
+    image: NDArray[Any], hidden: NDArray[np.bool_] | None, shown_range: Any
 ) -> NDArray[np.uint8]:
-    """Stretch an image over a value range, by default its own, to 8-bit RGB."""
-    mask = None if hidden is None else ~hidden
-    volume, _ = take_image(image, mask, 2 if image.ndim > 2 else None)
-    value_range = value_range or survey_volume(volume, Options(color_space="raw")).value_range
-    return np.asarray(for_display(volume, value_range)[0])
+    """Stretch an image over a range, to 8-bit RGB."""
+    return np.asarray(for_display(_as_volume(image, hidden), shown_range)[0])
 
 
-def encode_labels(suffix: str, labels: NDArray[np.int32], georeferencing: Tags = ()) -> bytes:
+def encode_labels(suffix: str, labels: NDArray[np.int32], header: Header | None = None) -> bytes:
     """Encode labels as a TIFF of 32 bits or a PNG of 16."""
     if suffix.lower() in TIFF:
-        return _encode_tiff(
-            labels, labels.ndim, 0 if georeferencing else None, False, georeferencing
-        )
+        return _encode_tiff(labels, labels.ndim, extratags=header.tags if header else ())
     if (count := labels.max()) > np.iinfo(np.uint16).max:
         raise ValueError(f"a PNG cannot hold {count} labels, only 65535; use a .tif")
-    return encode_picture(suffix, labels.astype(np.uint16))
+    return _encode_png(labels.astype(np.uint16))
 
 
 def encode_table(table: Table, *, header: bool = True) -> bytes:
@@ -124,20 +134,52 @@ def tiff_options(channels: int, has_alpha: bool = False) -> dict[str, Any]:
     }
 
 
+def _as_volume(image: NDArray[Any], hidden: NDArray[np.bool_] | None) -> Volume:
+    mask = None if hidden is None else ~hidden
+    return take_image(image, mask, 2 if image.ndim > 2 else None, on_empty=lambda _: None)[0]
+
+
+def _encode_png(image: NDArray[Any], profile: bytes | None = None) -> bytes:
+    import imagecodecs
+
+    png = bytes(imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
+    if not profile:
+        return png
+    chunk = b"iCCPprofile\0\0" + zlib.compress(profile)  # imagecodecs cannot write it
+    chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    return png[:PNG_HEADER_BYTES] + chunk + png[PNG_HEADER_BYTES:]
+
+
+def _encode_geotiff(
+    image: NDArray[Any], axes: int, hidden: NDArray[np.bool_] | None, header: Header
+) -> bytes:
+    if header.nodata is not None:
+        moved = moved_off(image, header.nodata)
+        if hidden is not None:  # many programs know a nodata value, and no mask
+            moved = np.array(moved, copy=moved is image or None)
+            moved[hidden], hidden = header.nodata, None
+        image = moved
+    return _encode_tiff(
+        image, axes, shown=None if hidden is None else ~hidden, extratags=header.tags
+    )
+
+
 def _encode_tiff(
-    image: NDArray[Any], axes: int, nodata: float | None, has_alpha: bool, georeferencing: Tags
+    image: NDArray[Any],
+    axes: int,
+    has_alpha: bool = False,
+    shown: NDArray[np.bool_] | None = None,
+    **more: Any,
 ) -> bytes:
     import tifffile
 
-    stream = io.BytesIO()
-    marks = [] if nodata is None else [(GDAL_NODATA_TAG, "s", 0, f"{nodata:.17g}")]
-    # tifffile reads text as Unicode, and writes only ASCII or bytes.
-    tags: list[Any] = [
-        (*head, value.encode() if isinstance(value, str) else value, True)
-        for *head, value in (*georeferencing, *marks)
-    ]
-    options = tiff_options(image.shape[-1] if image.ndim > axes else 1, has_alpha)
+    stream, options = (
+        io.BytesIO(),
+        tiff_options(image.shape[-1] if image.ndim > axes else 1, has_alpha),
+    )
     with tifffile.TiffWriter(stream, bigtiff=image.nbytes > MAX_CLASSIC_TIFF_BYTES) as tiff:
         for page in image if axes > 2 else [image]:
-            tiff.write(page, extratags=tags, **options)
+            tiff.write(page, **options, **more)
+        if shown is not None and axes == 2:
+            tiff.write(shown, photometric="mask", subfiletype=4, compression="zlib", metadata=None)
     return stream.getvalue()

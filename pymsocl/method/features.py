@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl.arrays import lab
-from pymsocl.arrays.colour import ColourMap
+from pymsocl.arrays.colour import ColourMap, to_decibels
 from pymsocl.arrays.images import Volume
 from pymsocl.backends.cpu import CpuBackend
 from pymsocl.backends.grid import PerAxis
@@ -68,6 +68,7 @@ def mean_features(run: Run, pixels: Samples, box: PerAxis | None) -> NDArray[np.
 
 def _bytes_are_levels(volume: Volume, colours: ColourMap) -> bool:
     plain = volume.mask is None and volume.samples.shape[-1] == volume.bands
+    plain &= not colours.decibels
     nominal = not colours.lows.any() and bool((colours.spans == FULL_RANGE).all())
     return plain and nominal and volume.samples.dtype == np.uint8 and colours.space != "lab"
 
@@ -78,14 +79,15 @@ def _read_on_host(host: CpuBackend, volume: Volume, colours: ColourMap, slab: Sl
     held = slice(grid.held_rows.start, grid.held_rows.stop)
     scales = np.zeros((2, channels))
     scales[:, : volume.bands] = colours.lows, FULL_RANGE * CODES_PER_LEVEL / colours.spans
-    reading = {"channels": channels, "clips": colours.clips}
+    reading = {"channels": channels, "clips": colours.clips, "tail": colours.tail * CODES_PER_LEVEL}
     reading["lowest"] = -colours.below * CODES_PER_LEVEL
     reading["highest"] = (int(FULL_RANGE) + colours.above) * CODES_PER_LEVEL
+    values = volume.samples.reshape(grid.rows, -1)[held].ravel()
     absent = np.empty(len(grid.held_rows), np.int32)
     host.run(
         "read_features",
         len(absent),
-        *(grid.packed, reading, volume.samples.reshape(grid.rows, -1)[held].ravel()),
+        *(grid.packed, reading, to_decibels(values) if colours.decibels else values),
         None
         if volume.mask is None
         else volume.mask.reshape(grid.rows, -1)[held].view("u1").ravel(),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from pymsocl.checks import number_within, one_of
+from pymsocl.checks import number_within, one_of, truth
 from pymsocl.options.declaring import Declared, Flag, option
 
 KERNELS = "anisotropic kernels"
@@ -16,12 +16,6 @@ LONGEST_AXIS = 3.0
 def _within(default: float, lowest: float, highest: float, name: str = "") -> Any:
     flag = Flag(KERNELS, "NUMBER", float, name)
     return option(default, partial(number_within, lowest=lowest, highest=highest), flag)
-
-
-def _truth(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name}={value!r} must be True or False")
-    return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +35,7 @@ class Anisotropic(Declared):
     scale: float = _within(1.0, 0.5, 2, "kernel_scale")
     eccentricity: float = _within(1.5, 1, 2)
     static_bias: float = _within(0.75, 0, 0.95)
-    tie_color: bool = option(True, _truth)
+    tie_color: bool = option(True, truth, Flag(KERNELS, name="fixed_color"))
 
 
 KernelShape: TypeAlias = Literal["gaussian"] | Anisotropic

@@ -22,7 +22,8 @@ class Flag(NamedTuple):
     """How the command line takes an option."""
 
     group: str
-    metavar: str | tuple[str, ...]
+    metavar: str | tuple[str, ...] = ""
+    """Without one it is a switch, which stands for the opposite of the default."""
     parse: Callable[[str], object] = str
     name: str = ""
     """The flag's name, if it is not the option's."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pymsocl.backends.device import Device, check_device
-from pymsocl.checks import one_of, positive_number, whole_number
+from pymsocl.checks import one_of, positive_number, real_number, truth, whole_number
 from pymsocl.monitor import Progress
 from pymsocl.options.anisotropic import KERNELS, Anisotropic, resolve_kernel
 from pymsocl.options.declaring import Declared, Flag, option
@@ -106,10 +106,13 @@ class Options(Declared):
         range_bandwidth: In the image's own units, or a share of the value range. It applies after
             the colour transform, so a grey step counts half. Larger joins colours that differ more.
         value_range: The low and the high value that a share is of; one pair, or one for each band.
+        decibels: Work on 10 log10 of the values, as suits speckled radar power. `value_range` and
+            a numeric `range_bandwidth` are then in decibels.
         color_space: `ycbcr` or `lab` for RGB and grey, or `raw` for the root mean square over the
-            bands. `auto` is `ycbcr` for 1 or 3 bands and opaque RGBA, and otherwise `raw`.
+            bands. `auto` is `ycbcr` for grey and for photos, and otherwise `raw`.
         channel_axis: The axis of the bands.
         mask: True where pixels count. The others, and pixels that are not finite, get label 0.
+        nodata: A value that marks pixels to leave out. It replaces a file's own.
         sampling: `adaptive` starts kernels where they are needed. With `dense`, which is many times
             slower, every pixel climbs to its own mode, and `abridging` and `kernels_per_round` do
             not apply.
@@ -136,9 +139,11 @@ class Options(Declared):
     value_range: ArrayLike | None = option(
         None, _value_ranges, Flag(INPUT, ("LOW", "HIGH"), float, action="append"), "by the pixels"
     )
+    decibels: bool = option(False, truth, Flag(INPUT))
     color_space: str = choice("auto", ["auto", "ycbcr", "lab", "raw"], INPUT)
     channel_axis: int | None = option(None, usual="the last, if there is one to spare")
     mask: ArrayLike | None = option(None)
+    nodata: float | None = option(None, real_number, Flag(INPUT, "VALUE", float))
     sampling: str = choice("adaptive", ["adaptive", "dense"], METHOD)
     abridging: float | None = option(
         None, _abridging, Flag(METHOD, "SHARE", float), "1, or 0.6 under a speed preset"

@@ -12,7 +12,12 @@ from pymsocl.options.procedure import PRESETS, PUBLISHED, Procedure, adapted
 
 FULL_RANGE = 255.0
 MAX_HEADROOM = 8 * 255
-"""Levels beyond the value range at which values are clipped."""
+"""The most levels that features hold beyond each end of the value range."""
+MAX_OVERSHOOT = 6 * 255
+"""The most of those that are linear in the values."""
+MAX_ASPECT = 4
+"""By default, a strip that is longer than this many widths has the bandwidth of one so long."""
+MIN_DEFAULT_VOXELS = 4.0
 MIN_SPATIAL_SHARE_PIXELS = 2.0
 FINEST_LEVELS = 1 / 32
 """The least range bandwidth that features of 15 bits resolve well."""
@@ -37,7 +42,7 @@ class Settings:
     range_levels: float = field(repr=False)
     """The range bandwidth in 255ths of the value range."""
     overshoot: tuple[int, int] = field(default=(0, 0), repr=False)
-    """How many levels the image reaches below its value range, and above it."""
+    """How many levels below the value range, and above it, stay linear."""
     n_regions: int | None = None
     """The number of regions, if they are a cut of the hierarchy."""
     kernel: KernelShape = "gaussian"
@@ -45,6 +50,17 @@ class Settings:
     """A voxel's sides along (z, y, x). The spatial bandwidth is then in its units."""
     temporal_bandwidth: float | None = None
     """A video's bandwidth in time, in frames."""
+    decibels: bool = False
+    """Whether the value range and the range bandwidth are in decibels."""
+    display_range: Pair | tuple[Pair, ...] | None = field(default=None, repr=False)
+    """What pictures show as black and white, if not the value range."""
+    byte_unit: float = field(default=0, repr=False)
+    """1/255, 1 or 257 if the image is bytes times that, and otherwise 0."""
+
+    @property
+    def shown_range(self) -> Pair | tuple[Pair, ...]:
+        """What pictures show as black and white."""
+        return self.display_range or self.value_range
 
     @property
     def bandwidths(self) -> tuple[float, ...]:
@@ -87,15 +103,20 @@ def resolve_settings(
     if not isinstance(colour, str):  # it is the same for every band, so they are scaled alike
         ranges = [(low, high if high - low == span else low + span) for low, high in ranges]
     sides = list(zip(shape, spacing or (1.0,) * len(shape), strict=True))
-    spatial = _spatial_bandwidth(
-        options.spatial_bandwidth or preset.spatial_bandwidth,
-        longest_side=max(side * step for side, step in sides),
-        pixel=min(step for _, step in sides),
-    )
+    *_, second, longest = sorted(side * step for side, step in sides)
+    pixel, volume = min(step for _, step in sides), len(shape) == AXES and shape[0] > 1
+    if options.spatial_bandwidth or preset.procedure == PUBLISHED:
+        given = options.spatial_bandwidth or preset.spatial_bandwidth
+        spatial = _spatial_bandwidth(given, longest, pixel)
+    else:
+        spatial = _spatial_bandwidth(
+            preset.spatial_bandwidth, min(longest, MAX_ASPECT * second), pixel
+        )
+        spatial = max(spatial, MIN_DEFAULT_VOXELS * pixel * volume)
     if (min_size := getattr(options, "min_size", None)) is None:
         usual = math.prod(min(max(spatial / step / 2, 1), side) for side, step in sides)
         min_size = 1 if preset.procedure == PUBLISHED and not for_leaves else math.ceil(usual)
-    deep = frames is not None or (len(shape) == AXES and shape[0] > 1)
+    deep = frames is not None or volume
     return Settings(
         preset=options.preset,
         spatial_bandwidth=spatial,
@@ -113,6 +134,7 @@ def resolve_settings(
         kernel=kernel,
         spacing=spacing,
         temporal_bandwidth=frames,
+        decibels=options.decibels,
     )
 
 

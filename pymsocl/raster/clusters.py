@@ -9,6 +9,7 @@ import numpy as np
 from pymsocl._cpu.graph import StreamedGraph, renumber_pairs
 from pymsocl.backends.grid import Grid
 from pymsocl.backends.protocol import Ints
+from pymsocl.io.gdal import Box
 from pymsocl.method.clusters import Clusters, Scope
 from pymsocl.method.halo import with_halo
 from pymsocl.method.layout import in_samples
@@ -18,7 +19,6 @@ from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.run import Plan, Run
 from pymsocl.method.slabs import LabelImage
 from pymsocl.raster.scene import Scene
-from pymsocl.raster.source import Box
 from pymsocl.raster.stitching import edge_batches, number_nodes
 from pymsocl.raster.tiling import Tile, within
 from pymsocl.running.selection import run_plan

@@ -4,62 +4,26 @@ Tasks compress their own tiles' blocks, GDAL words the georeferencing, and tifff
 together: unlike GDAL, it takes finished blocks, and raises every error of the disk.
 """
 
-import html
-import io
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tifffile
 from imagecodecs import deflate_encode
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp
-from rasterio.io import MemoryFile
 
+from pymsocl.arrays.nodata import moved_off
+from pymsocl.io.picture import Header
 from pymsocl.raster.pieces import labels_of
 from pymsocl.raster.scene import Scene
-from pymsocl.raster.source import Source, allowing_no_georeference
 from pymsocl.raster.statistics import band_columns, local_labels
 from pymsocl.raster.tiling import UNIT, Tile
 from pymsocl.results.measurements import Table
 from pymsocl.results.pictures import paint, palette_of
 
-GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)
-"""Scale, tie points, matrix, three for the keys, GDAL's metadata and nodata, and RPCs."""
 MAX_CLASSIC_BYTES = 2**32 - 2**28
-SIDECAR = "<PAMDataset><SRS>{}</SRS></PAMDataset>\n"
-RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-
-
-class Header(NamedTuple):
-    """All of a GeoTIFF but its pixels."""
-
-    dtype: np.dtype[Any]
-    channels: int
-    is_rgb: bool
-    tags: list[tuple[Any, ...]]
-    sidecar: str | None
-    """GDAL's .aux.xml file, for a CRS that the tags cannot express."""
-
-
-def labels_header(dataset: Any) -> Header:
-    """Make the header of the labels, with the dataset's georeferencing."""
-    return _header(dataset, np.dtype(np.int32), 1, False, {"nodata": 0})
-
-
-def mean_header(dataset: Any, source: Source) -> Header:
-    """Make the header of the mean image, with what the dataset says of its bands too."""
-    if source.palette:
-        return _header(dataset, np.dtype(np.uint8), 3, True, {})
-    about: dict[str, Any] = {
-        name: [getattr(dataset, name)[number - 1] for number in source.numbers]
-        for name in ("descriptions", "scales", "offsets", "units", "colorinterp")
-    }
-    is_rgb = tuple(about.pop("colorinterp")[:3]) == RGB
-    about["nodata"] = source.nodata and source.nodata[0]
-    return _header(dataset, source.dtype, source.channels, is_rgb, about)
 
 
 def compress_labels(scene: Scene, tile: Tile, threads: int) -> None:
@@ -81,6 +45,8 @@ def compress_means(scene: Scene, tile: Tile, threads: int) -> None:
     """Save the blocks of the tile's "means", and of their "mask"."""
     labels, volume = local_labels(scene, tile, threads)[0], scene.source.read(tile.box, threads)
     palette = palette_of(scene.workspace.load("palette", tile)[0], volume.samples.dtype)
+    if scene.source.common_nodata is not None and not scene.source.palette:
+        palette = moved_off(palette, scene.source.common_nodata)
     scene.workspace.save("mask", tile, np.array([labels.all()]), *_compressed(labels[0] > 0))
     scene.workspace.save("means", tile, *_compressed(paint(labels, palette, volume, threads)[0]))
 
@@ -133,31 +99,3 @@ def _compressed(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     ends = np.cumsum([0, *map(len, encoded)])
     spans = np.column_stack([ends[:-1], ends[1:]]).reshape(len(tops), len(lefts), 2)
     return spans, np.frombuffer(b"".join(encoded), np.uint8)
-
-
-def _header(
-    dataset: Any, dtype: np.dtype[Any], channels: int, is_rgb: bool, about: dict[str, Any]
-) -> Header:
-    """Read the tags of a model that GDAL writes, with the dataset's place and `about`."""
-    points, points_crs = dataset.gcps
-    place = {"crs": dataset.crs, "transform": dataset.transform}
-    if dataset.transform.is_identity:
-        place = {"crs": points_crs, "gcps": points} if points else {"crs": dataset.crs}
-    size = {"width": 1, "height": 1, "count": channels, "dtype": dtype, "photometric": "minisblack"}
-    with allowing_no_georeference(), MemoryFile() as memory:
-        with memory.open(driver="GTiff", rpcs=dataset.rpcs, **size, **place) as model:
-            model.update_tags(AREA_OR_POINT=dataset.tags().get("AREA_OR_POINT", "Area"))
-            for name, value in about.items():
-                setattr(model, name, value)
-        content = memory.read()
-        with MemoryFile(content) as copy, copy.open() as alone:
-            lost = dataset.crs and not alone.crs
-    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
-        found = [tag.astuple() for tag in tiff.pages.first.tags if tag.code in GEO_TAGS]
-    # GDAL pads a text that it has shortened, and then warns of the padding in a copy.
-    tags = [
-        (code, kind, count, value.rstrip(b"\0") if kind == tifffile.DATATYPE.ASCII else value, once)
-        for code, kind, count, value, once in found
-    ]
-    sidecar = SIDECAR.format(html.escape(dataset.crs.to_wkt())) if lost else None
-    return Header(dtype, channels, is_rgb, tags, sidecar)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import pymsocl
 from pymsocl.arrays.images import check_size
 from pymsocl.backends.device import named_device
-from pymsocl.checks import warn
 from pymsocl.io.errors import FileError
+from pymsocl.io.gdal import Source, describe_source, files_of, gdal_name, opened
+from pymsocl.io.geopackage import SharedGeoPackage, check_geopackage
+from pymsocl.io.geotags import labels_header, mean_header
 from pymsocl.io.targets import check_targets
 from pymsocl.io.writing import TIFF
 from pymsocl.method.run import make_plan
@@ -23,13 +25,11 @@ from pymsocl.raster.options import Name, RasterOptions
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.scheduling import Scheduler, scheduling
-from pymsocl.raster.source import Source, describe_source, files_of, gdal_name, opened
 from pymsocl.raster.survey import survey_scene
 from pymsocl.raster.tiling import Tile, divide_into_tiles
 from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
-SIDECARS = (".aux.xml", ".ovr", ".msk")
 STAGES = {
     "labels": {"survey": 4, "clusters": 75, "merging": 12, "pieces": 6, "regions": 1, "labels": 2},
     "mean_image": {"statistics": 6, "mean_image": 8},
@@ -62,10 +62,10 @@ def segment_scene(
     if options.scheduler is None and options.device != "auto":
         named_device(options.device)
     with opened(name := gdal_name(name)) as dataset:
-        source = describe_source(name, dataset, options.bands)
+        source = describe_source(name, dataset, options.bands, options.nodata)
         _check_outputs(files := files_of(dataset), outputs)
         stamps = _stamps(files)
-        forms = _forms(dataset, source, outputs)
+        place = polygons.Georeference.of(dataset) if "polygons" in outputs else None
     tiles = _plan_tiles(source, options)
     stages = {
         stage: time for kind in STAGES if kind in outputs for stage, time in STAGES[kind].items()
@@ -76,6 +76,10 @@ def segment_scene(
         scheduling(options.scheduler, options.threads, monitor) as scheduler,
         work_folder(outputs["labels"]) as folder,
     ):
+        source = source.inspected(partial(scheduler.map, "survey"))
+        with opened(name) as dataset:
+            forms = {"labels": labels_header(dataset), "polygons": place}
+            forms["mean_image"] = mean_header(dataset, source) if "mean_image" in outputs else None
         source, settings, pixels = survey_scene(source, options, scheduler)
         # Not the source's name, nor the device: neither changes a label.
         decisive = pymsocl.__version__, replace(source, name=""), pixels, asdict(settings), tiles
@@ -86,12 +90,14 @@ def segment_scene(
             )
             resumed = _find_regions(run)
             count = max(int(workspace.load("numbers", tile, 1)[0].max()) for tile in tiles)
-            finished = _write_outputs(run, count, outputs, forms)
-            if _stamps(files) != stamps:
-                workspace.forget()
-                raise FileError(f"{name} changed during the run; start again once it is complete")
-            publish(finished)
-    _warn_of_sidecars(finished)
+            with SharedGeoPackage(outputs.get("polygons")) as shared:
+                finished = _write_outputs(run, count, outputs, forms, shared)
+                if _stamps(files) != stamps:
+                    workspace.forget()
+                    raise FileError(
+                        f"{name} changed during the run; start again once it is complete"
+                    )
+                publish(finished, shared)
     shape, timings = source.shape[1:], monitor.timings()
     return RasterSegmentation(shape, count, len(tiles), resumed, settings, timings)
 
@@ -121,7 +127,11 @@ def _find_regions(run: TiledRun) -> int:
 
 
 def _write_outputs(
-    run: TiledRun, count: int, outputs: dict[str, Path], forms: dict[str, Any]
+    run: TiledRun,
+    count: int,
+    outputs: dict[str, Path],
+    forms: dict[str, Any],
+    shared: SharedGeoPackage,
 ) -> dict[Path, Path]:
     """Return each target, with its file in the work folder. The labels come last."""
     (scene, tiles, _), stage = run, run.scene.monitor.stage
@@ -145,6 +155,7 @@ def _write_outputs(
         place = forms["polygons"]
         run.on_tiles("outlines", partial(polygons.outline_tile, place), tiles)
         with stage("polygons"), writing(outputs["polygons"]):
+            shared.copy_to(paths["polygons"])
             polygons.write_polygons(paths["polygons"], scene, place, tiles, table)
     finished = {}
     for kind, target in outputs.items():
@@ -154,16 +165,6 @@ def _write_outputs(
                 path.write_text(forms[kind].sidecar, "utf-8")
         finished[target] = paths[kind]
     return finished
-
-
-def _forms(dataset: Any, source: Source, outputs: dict[str, Path]) -> dict[str, Any]:
-    """Collect what each output takes over from the dataset."""
-    forms: dict[str, Any] = {"labels": geotiff.labels_header(dataset)}
-    if "mean_image" in outputs:
-        forms["mean_image"] = geotiff.mean_header(dataset, source)
-    if "polygons" in outputs:
-        forms["polygons"] = polygons.Georeference.of(dataset)
-    return forms
 
 
 def _stamps(files: list[str]) -> list[tuple[int, int]]:
@@ -180,6 +181,8 @@ def _check_outputs(inputs: list[str], outputs: dict[str, Path]) -> None:
             raise FileError(f"cannot write {path}: it is a folder")
         if not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
             raise FileError(f"cannot write {path}: its folder is read-only")
+    if "polygons" in outputs:
+        check_geopackage(outputs["polygons"])
 
 
 def _plan_tiles(source: Source, options: RasterOptions) -> list[Tile]:
@@ -202,10 +205,3 @@ def _plan_tiles(source: Source, options: RasterOptions) -> list[Tile]:
                 " spatial_bandwidth"
             ) from None
     return tiles
-
-
-def _warn_of_sidecars(written: Collection[Path]) -> None:
-    for path in written:
-        for sidecar in (Path(f"{path}{suffix}") for suffix in SIDECARS):
-            if sidecar.exists() and sidecar not in written:
-                warn(f"{sidecar} describes an earlier {path.name}, and GDAL will still use it")

@@ -14,13 +14,13 @@ import numpy as np
 
 from pymsocl._cpu.outlining import find_corners, trace_polygons
 from pymsocl.backends.protocol import Ints
+from pymsocl.io.geopackage import LAYER
+from pymsocl.io.paths import plain_name
 from pymsocl.raster.pieces import labels_of
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.statistics import band_columns
 from pymsocl.raster.tiling import Tile
 from pymsocl.results.measurements import Table
-
-LAYER = "regions"
 
 
 class Georeference(NamedTuple):
@@ -79,20 +79,23 @@ def write_polygons(
         "geometry_type": "Polygon",
         "crs": place.crs,
     }
-    layer["VERSION"] = "1.2"  # GDAL before 3.7 warns of later ones
+    if not path.exists():
+        layer["VERSION"] = "1.2"  # GDAL before 3.7 warns of later ones
     for done, (labels, polygons) in enumerate(_polygons(scene, place, tiles)):
         values = [column[labels - 1] for column in fields.values()]
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), plain_name(path, special="!") as name:
                 warnings.filterwarnings("ignore", "'crs' was not provided")
                 pyogrio.raw.write(
-                    path, np.array(polygons, object), values, list(fields), append=done > 0, **layer
+                    name, np.array(polygons, object), values, list(fields), append=done > 0, **layer
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             raise _failure(error, path) from error
         scene.monitor.report("polygons", done + 1, len(tiles) + 1)
     # GDAL builds the index as it closes the file, where no error is raised.
-    if not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
+    with plain_name(path, special="!") as name:
+        indexed = pyogrio.read_info(name, layer=LAYER)["capabilities"]["fast_spatial_filter"]
+    if not indexed:
         raise _failure("its spatial index was not stored", path)
 
 

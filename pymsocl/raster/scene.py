@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from pymsocl.backends.device import Device
+from pymsocl.io.gdal import Source
 from pymsocl.method.run import Plan
 from pymsocl.monitor import Monitor
-from pymsocl.raster.source import Source
 from pymsocl.raster.workspace import Workspace
 
 

@@ -10,22 +10,19 @@ import numpy as np
 
 from pymsocl.arrays.images import Volume
 from pymsocl.arrays.survey import survey
+from pymsocl.io.gdal import Box, Source
 from pymsocl.options.keywords import Options
 from pymsocl.options.settings import Settings
 from pymsocl.raster.scheduling import Scheduler
-from pymsocl.raster.source import Box, Source
 from pymsocl.raster.workspace import checksum
 from pymsocl.running.job import settings_for
-
-PART_VALUES = range(2**22, 2**27)
-"""A part is whole rows of the file's blocks, if that is no more values than this."""
 
 
 def survey_scene(
     source: Source, options: Options, scheduler: Scheduler
 ) -> tuple[Source, Settings, list[int]]:
     """Return the source without any opaque band, its settings, and checksums of its pixels."""
-    boxes, checksums = _parts(source), list[int]()
+    boxes, checksums = source.parts(), list[int]()
 
     def visit(function: Callable[..., Any], bands: int, given: Sequence[Any]) -> list[Any]:
         task = partial(_visit, replace(source, bands=bands), function)
@@ -36,16 +33,7 @@ def survey_scene(
     sizes = [math.prod(side.stop - side.start for side in box) for box in boxes]
     found = survey(visit, sizes, source.bands, options)
     settings = settings_for(options, source.shape[1:], found)
-    return replace(source, bands=len(found.sampled)), settings, checksums
-
-
-def _parts(source: Source) -> list[Box]:
-    _, height, width = source.shape
-    row = width * source.channels
-    rows = source.block_height * -(-PART_VALUES.start // (source.block_height * row))
-    rows = min(rows, -(-PART_VALUES.stop // row))
-    tops = range(0, height, rows)
-    return [(slice(0, 1), slice(top, min(top + rows, height)), slice(0, width)) for top in tops]
+    return replace(source, bands=len(found.values)), settings, checksums
 
 
 def _visit(

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pymsocl.backends.grid import PerAxis
-from pymsocl.raster.source import Box
+from pymsocl.io.gdal import Box
 
 UNIT = 256
 """Tiles are whole patches of regions.py, and whole blocks of the GeoTIFFs that are written."""

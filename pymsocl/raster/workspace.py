@@ -1,11 +1,13 @@
 """Keeps a run's finished steps in a folder beside the labels, so that it can be resumed."""
 
+import errno
 import os
 import re
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +17,12 @@ from imagecodecs import deflate_crc32
 from numpy.typing import NDArray
 
 from pymsocl.io.errors import FileError, naming_write_errors
+from pymsocl.io.geopackage import SharedGeoPackage
 from pymsocl.io.targets import replacing
 from pymsocl.raster.tiling import Tile
 
 SUFFIX = ".pymsocl-work"
-DIGEST_LENGTH = 16
+DIGEST_LENGTH, MAX_NAME_BYTES = 16, 255
 OURS = re.compile(f"step-[0-9a-f]{{{DIGEST_LENGTH}}}-")
 
 
@@ -88,18 +91,26 @@ class Workspace(NamedTuple):
 @contextmanager
 def work_folder(target: Path) -> Iterator[Path]:
     """Make and lock the folder for a target. It is removed when no step is left in it."""
-    folder = Path(os.path.realpath(target) + SUFFIX)
+    real = Path(os.path.realpath(target))
+    short = len(os.fsencode(real.name + SUFFIX)) <= MAX_NAME_BYTES
+    folder = real.with_name((real.name if short else f"{zlib.crc32(bytes(real)):08x}") + SUFFIX)
     lock = locket.lock_file(str(folder / "pymsocl.lock"), timeout=0)
+    unlock = ExitStack()
     try:
         with writing(folder):
             folder.mkdir(exist_ok=True)
-            lock.acquire()
+            try:
+                lock.acquire()
+                unlock.callback(lock.release)
+            except OSError as error:  # some clusters' file systems have no locks
+                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                    raise
     except locket.LockError:
         raise FileError(f"another run is writing {target}") from None
     try:
         yield folder
     finally:
-        lock.release()
+        unlock.close()
         if not _steps(folder):
             with suppress(OSError):  # someone else has put a file there
                 (folder / "pymsocl.lock").unlink()
@@ -124,14 +135,17 @@ def writing(path: Path) -> AbstractContextManager[None]:
     )
 
 
-def publish(finished: Mapping[Path, Path]) -> None:
+def publish(finished: Mapping[Path, Path], shared: SharedGeoPackage) -> None:
     """Move each file to its target. None is replaced until all are on their targets' disks."""
-    with replacing(finished) as partials:
-        for target, path in finished.items():
+    whole = [target for target in finished if not (shared.exists and target == shared.path)]
+    with replacing(whole) as partials:
+        for target in whole:
             with writing(target):
-                shutil.move(path, partials[target])
+                shutil.move(finished[target], partials[target])
                 with partials[target].open("r+b") as stream:
                     os.fsync(stream)
+        if shared.path:
+            shared.restore_from(finished[shared.path])
 
 
 def _steps(folder: Path) -> list[Path]:

@@ -105,5 +105,5 @@ def fit_ellipses(run: Run, volume: Volume) -> Ellipses:
     step = math.ceil(max(volume.shape) / PLOT_SIDE)
     few = np.s_[:, ::step, ::step]
     small = Volume(samples[few].copy(), bands, None if mask is None else mask[few].copy())
-    picture = for_display(small, run.settings.value_range)[0]
+    picture = for_display(small, run.settings.shown_range)[0]
     return Ellipses(centers, matrices, bandwidths, run.settings, picture, step)

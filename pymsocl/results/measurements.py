@@ -1,6 +1,7 @@
 """Measures regions, into tables with a row for each. Labels are (z, y, x), from 0 to `count`."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,9 @@ def shape_columns(labels: Ints, count: int, axes: int, threads: int) -> Table:
 
 
 @np.errstate(over="ignore")
-def intensity_columns(labels: Ints, volume: Volume, count: int, threads: int) -> Table:
+def intensity_columns(
+    labels: Ints, volume: Volume, count: int, threads: int, numbers: Sequence[int] | None = None
+) -> Table:
     """Measure each band's mean, deviation and extremes in each region; NaN if it has no pixels."""
     sizes, means = sizes_and_means(labels, volume, count, threads)
     parts = measuring.sum_samples(*_in_rows(labels, volume), count, means, threads)
@@ -51,7 +54,9 @@ def intensity_columns(labels: Ints, volume: Volume, count: int, threads: int) ->
     }
     table: Table = {}
     for name, values in columns.items():
-        table |= _numbered(f"intensity_{name}", np.where(sizes, values, np.nan)[1:, : volume.bands])
+        table |= _numbered(
+            f"intensity_{name}", np.where(sizes, values, np.nan)[1:, : volume.bands], numbers
+        )
     return table
 
 
@@ -72,5 +77,6 @@ def _in_rows(labels: Ints, volume: Volume) -> tuple[Ints, NDArray[Any]]:
     return rows, volume.samples.reshape(*rows.shape, -1)
 
 
-def _numbered(name: str, columns: NDArray[Any]) -> Table:
-    return {f"{name}-{index}": column.copy() for index, column in enumerate(columns.T)}
+def _numbered(name: str, columns: NDArray[Any], numbers: Sequence[int] | None = None) -> Table:
+    pairs = zip(numbers or range(columns.shape[1]), columns.T, strict=False)
+    return {f"{name}-{number}": column.copy() for number, column in pairs}

@@ -62,7 +62,7 @@ class Segmentation:
         4-neighbour of each pixel outshines it in the mean image."""
         labels = self._checked_labels()
         palette = Volume.of(self._palette(labels)[None, None])
-        luma = pictures.for_display(palette, self.settings.value_range)[0, 0] @ LUMA / 255
+        luma = pictures.for_display(palette, self.settings.shown_range)[0, 0] @ LUMA / 255
         luma[0] = 0
         rises = neighbours.greatest_rises(labels, luma.astype(np.float32), self._threads)
         return rises.reshape(self.labels.shape)
@@ -131,7 +131,7 @@ class Segmentation:
             for each in (self._in_slices(), self._volume.samples)
         )
         volume, threads = Volume(samples, self._volume.bands), self._threads
-        picture = pictures.for_display(volume, self.settings.value_range, threads)
+        picture = pictures.for_display(volume, self.settings.shown_range, threads)
         rows = picture.reshape(-1, 3 * labels.shape[2])
         neighbours.draw_boundaries(labels, rgb.astype(np.uint8), rows, threads)
         return picture
@@ -162,7 +162,7 @@ class Segmentation:
     def _table(self, volume: Volume, form: Form, counted: NDArray[np.bool_] | None = None) -> Table:
         count, threads, labels = self.n_regions, self._threads, self._checked_labels()
         measured = labels if counted is None else labels * counted
-        intensities = measurements.intensity_columns(measured, volume, count, threads)
+        intensities = measurements.intensity_columns(measured, volume, count, threads, form.order)
         table = measurements.shape_columns(labels, count, self.labels.ndim, threads) | intensities
         if self._names is not None:
             table["label"] = self._names[1:].astype(table["label"].dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl.arrays.colour import ColourMap
+from pymsocl.arrays.colour import VALUES_AT_ONCE, ColourMap
 from pymsocl.arrays.images import Volume
 from pymsocl.method.clusters import Scope
 from pymsocl.method.dense import overwrite_with_modes
@@ -14,9 +14,6 @@ from pymsocl.method.features import make_features
 from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.run import Run
 from pymsocl.results.pictures import in_type, paint
-
-VALUES_AT_ONCE = 2**18
-"""So that NumPy's passes stay in cache."""
 
 
 def smooth_volume(run: Run, volume: Volume) -> NDArray[Any]:

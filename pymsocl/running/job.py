@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymsocl.arrays.colour import resolve_space
 from pymsocl.arrays.images import Form, Volume, snapshot, take_image
-from pymsocl.arrays.survey import Survey, survey_volume
-from pymsocl.arrays.value_range import find_overshoot
+from pymsocl.arrays.scale import Scale, find_overshoot
+from pymsocl.arrays.survey import survey_volume
 from pymsocl.backends.device import Device
 from pymsocl.backends.protocol import Ints
+from pymsocl.checks import warn
 from pymsocl.method.run import Run, make_plan
 from pymsocl.monitor import Monitor
 from pymsocl.options.keywords import Options
@@ -26,18 +26,21 @@ T = TypeVar("T")
 
 
 def settings_for(
-    options: Options, shape: Sequence[int], survey: Survey, *, for_leaves: bool = False
+    options: Options, shape: Sequence[int], scale: Scale, *, for_leaves: bool = False
 ) -> Settings:
-    """Resolve the options against what a survey has found in an image."""
-    bands, whole = len(survey.sampled), survey.sampled.dtype.kind in "iu"
-    if (pairs := len(survey.value_range)) not in (1, bands):
+    """Resolve the options against the scale that a survey has found in an image."""
+    bands, whole = len(scale.values), scale.values.dtype.kind in "iu"
+    if (pairs := len(scale.value_range)) not in (1, bands):
         raise ValueError(f"value_range has {pairs} pairs, and the image has {bands} bands")
     settings = resolve_settings(
-        options, shape, survey.value_range, whole_values=whole, for_leaves=for_leaves
+        options, shape, scale.value_range, whole_values=whole, for_leaves=for_leaves
     )
-    overshoot = find_overshoot(survey.sampled, settings.value_range)
     return replace(
-        settings, color_space=resolve_space(options.color_space, bands), overshoot=overshoot
+        settings,
+        color_space=scale.color_space,
+        overshoot=find_overshoot(scale, settings.value_range),
+        display_range=tuple(scale.display_range),
+        byte_unit=scale.byte_unit,
     )
 
 
@@ -57,11 +60,12 @@ class Job(NamedTuple):
     ) -> "Job":
         """Check and survey a user's image, which has so many spatial axes."""
         monitor = Monitor(options.progress)
-        volume, form = take_image(image, options.mask, options.channel_axis, axes)
-        survey = survey_volume(volume, options)
-        settings = settings_for(options, volume.shape[-axes:], survey, for_leaves=for_leaves)
+        given = options.mask, options.channel_axis, axes, options.nodata
+        volume, form = take_image(image, *given, on_empty=warn)
+        scale = survey_volume(volume, options)
+        settings = settings_for(options, volume.shape[-axes:], scale, for_leaves=for_leaves)
         threads = resolve_threads(options.threads, math.prod(volume.shape))
-        volume = volume._replace(bands=len(survey.sampled))
+        volume = volume._replace(bands=len(scale.values))
         return cls(volume, form, settings, options.device, threads, monitor)
 
     def run(self, steps: Callable[[Run, Volume], T], *, to_show: bool = False) -> tuple[T, Device]:

@@ -1,44 +1,80 @@
-"""Detects where one scene of a video ends and another begins."""
+"""Detects where a video's scene changes, and where its values take on another scale.
 
-from typing import Any
+No gain or offset of the video changes either verdict.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from pymsocl.arrays.colour import to_decibels
 from pymsocl.arrays.images import Volume
-from pymsocl.backends.protocol import Ints
-from pymsocl.options.settings import FULL_RANGE, MAX_HEADROOM
+from pymsocl.arrays.survey import sample_at
+from pymsocl.arrays.value_range import NOISE_SPAN, Values, measure_noise
 
 CELLS, PIXELS_PER_CELL = 24, 4
 """Along each side of a thumbnail."""
-TOLERANCE = 10 * PIXELS_PER_CELL**2
-MOST_FADING = 25 * PIXELS_PER_CELL**2
-"""In levels, summed over a cell."""
+TOLERANCE, MOST_FADING = 0.045, 0.11
+"""Shares of the frames' range."""
 CHANGED_SHARE = 0.3
 """Fast camera motion changes under a tenth of the cells, and a new scene over two thirds."""
+MOST_DRIFT = 2.03
+"""A band's range may grow, shrink or move by this factor before it needs a new scale."""
 
 
-def thumbnail(frame: Volume, value_range: Any) -> Ints:
-    """Shrink a frame to (y, x, band) sums of levels. Pixels that are left out are black."""
-    bands, count = frame.bands, CELLS * PIXELS_PER_CELL
+class Thumbnail(NamedTuple):
+    """A frame's cells as (y, x, band), in which pixels that are left out are NaN; and its range."""
+
+    cells: Values
+    lows: Values
+    spans: Values
+
+
+@np.errstate(all="ignore")  # what is left out may hold anything
+def thumbnail(frame: Volume, decibels: bool) -> Thumbnail:
+    """Shrink a frame. The range is the middle of its pixels', so that no small thing changes it."""
+    count, convert = CELLS * PIXELS_PER_CELL, to_decibels if decibels else np.asarray
     y, x = ((2 * np.arange(count) + 1) * side // (2 * count) for side in frame.shape[1:])
     pixels = np.add.outer(y * frame.shape[2], x).ravel()
-    values = frame.rows.take(pixels, axis=0)[:, :bands]
-    lows, highs = np.broadcast_to(value_range, (bands, 2)).T
-    with np.errstate(all="ignore"):  # what is left out may hold anything
-        levels = ((values - lows) * (FULL_RANGE / (highs - lows))).clip(-MAX_HEADROOM, MAX_HEADROOM)
-    levels[~frame.counted(pixels)] = 0
-    rows = np.rint(levels).astype(np.int32).reshape(CELLS, PIXELS_PER_CELL, -1).sum(axis=1)
-    return np.asarray(rows.reshape(CELLS, CELLS, PIXELS_PER_CELL, bands).sum(axis=2))
+    values = convert(frame.rows.take(pixels, axis=0)[:, : frame.bands]).astype(np.float64)
+    values[~frame.counted(pixels)] = np.nan
+    rows = values.reshape(CELLS, PIXELS_PER_CELL, -1).mean(axis=1)
+    cells = rows.reshape(CELLS, CELLS, PIXELS_PER_CELL, -1).mean(axis=2)
+
+    few, runs, counted = sample_at(frame, (pixels[::7], pixels[::71]))
+    if not few.size:
+        return Thumbnail(cells, np.zeros(frame.bands), np.zeros(frame.bands))
+    ordered, tail = np.sort(convert(few)).astype(np.float64), few.shape[1] // 50
+    lows, highs = ordered[:, tail], ordered[:, -1 - tail]
+    noise = np.array([*map(measure_noise, np.where(counted, convert(runs), np.nan))])
+    return Thumbnail(cells, lows, np.maximum(highs - lows, NOISE_SPAN * noise))
 
 
-def is_new_scene(before: Ints, after: Ints) -> bool:
-    """Say whether many cells of one thumbnail are unlike all those around their place in the
-    other, which allows for motion, and for a step of a fade."""
-    after = after - np.clip(np.median(after - before), -MOST_FADING, MOST_FADING).astype(int)
+@np.errstate(all="ignore")
+def has_new_scale(first: Thumbnail, latest: Thumbnail) -> bool:
+    """Say whether the scale that suits one frame would fail another, as after a dark opening."""
+    narrow, wide = np.minimum(first.spans, latest.spans), np.maximum(first.spans, latest.spans)
+    moved = abs(latest.lows - first.lows) > wide * (MOST_DRIFT - 1)
+    return bool(((wide > MOST_DRIFT * narrow) | moved).any())
+
+
+@np.errstate(all="ignore")
+def is_new_scene(before: Thumbnail, after: Thumbnail) -> bool:
+    """Say whether two frames differ on one scale, and still do on their own, as no fade does."""
+    spans = np.maximum(before.spans, after.spans)
+    common = [(each.cells - before.lows) / spans for each in (before, after)]
+    own = [(each.cells - each.lows) / each.spans for each in (before, after)]
+    return _differ(*common) and _differ(*own)
+
+
+def _differ(*cells: Values) -> bool:
+    """Say whether many cells of one frame are unlike all those around their place in the other."""
+    before, after = (np.nan_to_num(each).clip(-8, 8) for each in cells)
+    after -= np.clip(np.median(after - before), -MOST_FADING, MOST_FADING)
     return max(_unexplained(before, after), _unexplained(after, before)) > CHANGED_SHARE
 
 
-def _unexplained(cells: Ints, by: Ints) -> float:
+def _unexplained(cells: Values, by: Values) -> float:
     bounds = np.stack([by, -by])
     for axis in (1, 2):
         lines, before = bounds.swapaxes(0, axis), bounds.swapaxes(0, axis).copy()

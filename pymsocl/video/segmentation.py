@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
 from operator import length_hint
 
 import numpy as np
@@ -16,11 +15,10 @@ from pymsocl.arrays.survey import survey_volume
 from pymsocl.checks import number_within
 from pymsocl.method.layout import CELL_BANDWIDTHS
 from pymsocl.method.pipeline import mean_shift
-from pymsocl.method.run import Plan, make_plan
+from pymsocl.method.run import make_plan
 from pymsocl.monitor import Monitor, counting
 from pymsocl.options.declaring import Flag, option, takes
 from pymsocl.options.keywords import SIZE, RegionOptions
-from pymsocl.options.settings import FULL_RANGE, Settings
 from pymsocl.results.segmentation import Segmentation
 from pymsocl.running.job import settings_for
 from pymsocl.running.selection import run_plan
@@ -30,7 +28,6 @@ from pymsocl.video.tracking import Tracker
 
 USUAL_FRAMES = 300
 """What "auto" plans for, in a video whose length is not known."""
-MOST_CLIPPED = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,19 +73,16 @@ def _results(
     if not (taken := windows.take_frames(images, options, length)):
         return
     frames, form = taken
-    opening = list(islice(frames, length))
-    settings, bands = _survey(windows.stack(opening), options)
-    threads = resolve_threads(options.threads, len(opening) * math.prod(opening[0].shape))
-    frames = (frame._replace(bands=bands) for frame in chain(iter(opening), frames))
-    del opening, taken
-
-    tracker, earlier = Tracker(settings.min_size, threads), None
-    for window, ends_scene in windows.gather(frames, length, layer, settings.value_range):
+    tracker, settings, earlier = Tracker(), None, None
+    for window, ending in windows.gather(frames, length, layer, options):
         volume, shared = windows.stack(window), Monitor()
+        if settings is None:
+            scale = survey_volume(volume, options)
+            settings, bands = settings_for(options, volume.shape[1:], scale), len(scale.values)
+        volume = volume._replace(bands=bands)
         plan = make_plan(volume.shape, bands, settings)
-        if options.value_range is None:
-            _refuse_clipped(volume, plan)
-        window = window if ends_scene else window[:-layer]
+        threads = resolve_threads(options.threads, math.prod(volume.shape))
+        window = window[:-layer] if ending is windows.Ending.NOTHING else window
         scope = windows.scope_of(plan.layout.pixels, earlier, layer, len(window))
         steps, repeats = partial(mean_shift, volume=volume, scope=scope), -(-total // len(window))
         clusters, device = run_plan(plan, steps, options.device, threads, shared, repeats)
@@ -96,41 +90,14 @@ def _results(
         del volume, steps
         for index, frame in enumerate(window):
             with (own := Monitor()).stage("merging"):
-                tracked = tracker.track(clusters, plan.layout.pixels, index)
+                tracked = tracker.track(clusters, plan, index, threads)
                 labels = np.asarray(tracked.labels(threads)[0], np.int32)
             timings = {stage: seconds + shares[stage] for stage, seconds in own.timings().items()}
             described = len(tracked.names) - 1, device, settings, timings
             kept = Volume(frame.samples, bands), form, threads, tracked.names
             yield Segmentation(labels, *described, *kept)
-        earlier = (
-            None if ends_scene else windows.carried_over(clusters.modes, len(window), 2 * layer)
-        )
+        earlier = windows.carried_over(clusters.modes, len(window), 2 * layer)
         del clusters
-        if ends_scene:
-            tracker.end_scene()
-
-
-def _survey(opening: Volume, options: VideoOptions) -> tuple[Settings, int]:
-    """Return the whole video's settings and band count, from its first frames."""
-    survey = survey_volume(opening, options)
-    values = survey.sampled
-    shares = values.dtype.kind == "f" and bool(((values >= 0) & (values <= 1)).all())
-    # A dark opening says nothing of what will follow.
-    if options.value_range is None and (values.dtype == np.uint8 or shares):
-        survey = survey._replace(value_range=[(0.0, 1.0 if shares else FULL_RANGE)])
-    return settings_for(options, opening.shape[1:], survey), len(values)
-
-
-def _refuse_clipped(volume: Volume, plan: Plan) -> None:
-    """The value range comes from the first frames, and later ones may lie far outside it."""
-    if volume.samples.dtype == np.uint8:
-        return
-    colours = plan.colours
-    values = survey_volume(volume, RegionOptions(color_space="raw", value_range=(0, 1))).sampled.T
-    levels = (values - colours.lows) * (FULL_RANGE / colours.spans)
-    clipped = ((levels < -colours.below) | (levels > FULL_RANGE + colours.above)).any(axis=1)
-    if clipped.sum() > MOST_CLIPPED * len(values):
-        raise ValueError(
-            f"the first frames gave the value range {plan.settings.value_range}, and later ones"
-            f" reach from {values.min():g} to {values.max():g}; give the video's own value_range"
-        )
+        if ending is not windows.Ending.NOTHING:
+            settings = earlier = None
+            tracker.forget(keep_labels=ending is windows.Ending.SCALE)

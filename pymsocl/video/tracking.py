@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu.tracking import hold_still_pixels, overlaps
-from pymsocl.backends.grid import Grid
 from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
 from pymsocl.method.clusters import Clusters
 from pymsocl.method.merging import cluster_graph, cluster_totals, join_alike
 from pymsocl.method.regions import Regions, connected_regions, renumber
+from pymsocl.method.run import Plan
 from pymsocl.method.slabs import LabelImage
 
 NOISE_SAMPLES = 1000
@@ -54,23 +54,24 @@ class Tracked(NamedTuple):
 class Tracker:
     """Makes each frame's regions from its clusters, and carries their labels on."""
 
-    def __init__(self, min_size: int, threads: int) -> None:
-        self._min_size, self._threads = min_size, threads
+    def __init__(self) -> None:
         self._last: Tracked | None = None
-        self._reference: NDArray[np.int16] = np.empty(0, np.int16)
-        self._next_name = 1
+        self._reference: NDArray[np.int16] | None = None
+        """The features with which each pixel last chose its region."""
+        self._next_name = self._threads = 1
 
-    def end_scene(self) -> None:
-        """Give the next frame only new regions."""
-        self._last = None
+    def forget(self, *, keep_labels: bool) -> None:
+        """Forget the colours so far. If labels are kept, they go on by overlap alone."""
+        self._reference, self._last = None, self._last if keep_labels else None
 
-    def track(self, window: Clusters, grid: Grid, frame: int) -> Tracked:
+    def track(self, window: Clusters, plan: Plan, frame: int, threads: int) -> Tracked:
         """Return the regions of one frame of a window. Frames must come in order."""
-        grid = replace(grid, shape=(1, *grid.shape[1:]))
+        grid, self._threads = replace(plan.layout.pixels, shape=(1, *window.shape[1:])), threads
         nodes, width = LabelImage.on_host(grid, self._threads), grid.shape[2]
         rows, colours = nodes.download(), window.colours
         links: Ints = np.empty((0, 2), np.int32)
-        if self._last is None:
+        within2 = math.inf if self._reference is None else grid.range2
+        if self._last is None or self._reference is None:
             self._reference = _features(window, frame).copy()
             rows[0, :, :width] = window.labels[frame, :, :width]
         else:
@@ -86,8 +87,8 @@ class Tracker:
         join_alike(graph, grid.range2)
 
         merged = Clusters(rows, grid.shape, colours, graph.region_of, window.masked)
-        pieces = connected_regions(merged, self._min_size, self._threads)
-        self._last = self._name(pieces, grid.range2)
+        pieces = connected_regions(merged, plan.settings.min_size, self._threads)
+        self._last = self._name(pieces, within2)
         return self._last
 
     def _inherit(
@@ -98,7 +99,7 @@ class Tracker:
         region with the best claim to it, by shared pixels and nearness of colour."""
         modes, clusters = window.colours, window.labels[frame]
         offset, places = len(modes) - 1, np.empty_like(last.regions)
-        changes = _features(window, frame), self._reference
+        changes = _features(window, frame), np.asarray(self._reference)
         limits = _stillness(*changes, range2)
         hold_still_pixels(
             *changes, clusters, last.regions, offset, limits, rows, places, self._threads
@@ -162,7 +163,9 @@ def _predecessors(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> I
     """Find the region of the last frame that each piece continues, or 0."""
     piece, region, counts = overlaps(pieces, last.regions, 4 * len(totals))
     colours = _means(totals)
-    distances2 = _distances2(colours[piece], last.colours[region])
+    distances2 = (
+        _distances2(colours[piece], last.colours[region]) if range2 < math.inf else counts * 0
+    )
     predecessors, taken = np.zeros(len(totals), np.int32), np.zeros(len(last.names), bool)
     free = np.flatnonzero(distances2 < SAME_REGION**2 * range2)
     for _ in range(MATCHING_ROUNDS):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from enum import Enum
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,16 @@ from pymsocl.backends.grid import Grid
 from pymsocl.method.clusters import Scope
 from pymsocl.method.modes import Modes, Round
 from pymsocl.options.keywords import Options
-from pymsocl.video.scene_changes import is_new_scene, thumbnail
+from pymsocl.video.scene_changes import has_new_scale, is_new_scene, thumbnail
 
 WINDOW_LAYERS = 3
 """The layers of cells in a window. The last is also the first of the next window."""
+
+
+class Ending(Enum):
+    """What ends with a window's last frame."""
+
+    NOTHING, SCALE, SCENE = range(3)
 
 
 def take_frames(
@@ -25,7 +31,9 @@ def take_frames(
     """Return checked copies of the frames, and their layout; or None if there are no frames."""
 
     def take(image: ArrayLike) -> tuple[Volume, Form, str]:
-        (samples, bands, mask), form = take_image(image, options.mask, options.channel_axis)
+        (samples, bands, mask), form = take_image(
+            image, options.mask, options.channel_axis, 2, options.nodata
+        )
         kind = plural(bands, "band") + " and alpha" * (samples.shape[-1] > bands)
         kind = f"{describe_size(samples.shape[1:3])} with {kind} of {form.dtype.name}"
         # A reader may fill the same array again.
@@ -54,25 +62,30 @@ def stack(frames: list[Volume]) -> Volume:
 
 
 def gather(
-    frames: Iterator[Volume], length: int, shared: int, value_range: Any
-) -> Iterator[tuple[list[Volume], bool]]:
-    """Yield up to `length` frames of one scene, and whether the scene ends there.
+    frames: Iterator[Volume], length: int, shared: int, options: Options
+) -> Iterator[tuple[list[Volume], Ending]]:
+    """Yield up to `length` frames of one scene and one scale, and what ends there.
 
-    If it does not, the next window starts with the last `shared` of them.
+    If nothing does, the next window starts with the last `shared` of them.
     """
     window: list[Volume] = []
-    last = None
     for frame in frames:
-        small = thumbnail(frame, value_range)
-        if last is not None and is_new_scene(last, small):
-            yield window, True
-            window = []
+        small, ending = thumbnail(frame, options.decibels), Ending.NOTHING
+        if not window:
+            first = last = small
+        elif is_new_scene(last, small):
+            ending = Ending.SCENE
+        elif options.value_range is None and has_new_scale(first, small):
+            ending = Ending.SCALE
+        if ending is not Ending.NOTHING:
+            yield window, ending
+            window, first = [], small
         elif len(window) == length:
-            yield window, False
+            yield window, ending
             window = window[-shared:]
         window.append(frame)
         last = small
-    yield window, True
+    yield window, Ending.SCENE
 
 
 def scope_of(grid: Grid, earlier: Modes | None, shared: int, to_label: int) -> Scope:
