@@ -91,7 +91,7 @@ def cuts(given: Input) -> Iterator[Job]:
 
 def files(given: Input) -> Iterator[Job]:
     result = pymsocl.segment(given.image)
-    means = writing.to_look_at(result.mean_image(), None, result.settings.value_range)
+    means = writing.to_look_at(result.mean_image(), None, result.settings.shown_range)
     for suffix in (".png", ".jpg", ".tif"):
         cv2.imwrite(name := f"in{suffix}", given.rgb if suffix == ".jpg" else given.image)
         theirs = partial(cv2.imread, name, cv2.IMREAD_UNCHANGED)

@@ -69,6 +69,11 @@ def littered(backend):
     return backend
 
 
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -113,3 +113,29 @@ def moving_square(frames=40, shape=(60, 131), noise=3.0, seed=0):
     inside = np.array([(abs(y - 30) < 9) & (abs(x - 15 - 2 * t) < 9) for t in range(frames)])
     video = rng.normal(np.where(inside[..., None], (220, 60, 60), ground), noise)
     return video.round().astype(np.uint8), inside
+
+
+FIELDS = np.add.outer(np.arange(160) // 40 * 4, np.arange(160) // 40)
+"""The true regions of `fields`."""
+
+
+def fields(low, high, bands=None, seed=0):
+    """Sixteen squares. Each has its own level in each band, well apart from its neighbours'."""
+    order = np.array([0, 8, 2, 10, 12, 4, 14, 6, 3, 11, 1, 9, 15, 7, 13, 5]).reshape(4, 4)
+    turned = (np.rot90(order, seed + band).ravel()[FIELDS] for band in range(bands or 1))
+    image = low + np.dstack(list(turned)) * ((high - low) / 15)
+    return image if bands else image[..., 0]
+
+
+def grain(sigma, bands=None, seed=0):
+    return np.random.default_rng(seed).normal(0, sigma, FIELDS.shape + (bands,) * bool(bands))
+
+
+def finds(labels, truth, most=3):
+    """Whether regions hardly cross the true ones, and these are in at most so many each."""
+    counted = labels > 0
+    _, labels = np.unique(labels[counted], return_inverse=True)
+    table = np.zeros((labels.max() + 1, truth.max() + 1))
+    np.add.at(table, (labels, truth[counted]), 1)
+    pure = table.max(axis=1).sum() > 0.97 * counted.sum()
+    return pure and len(table) <= most * table.any(axis=0).sum()

@@ -88,7 +88,7 @@ def test_boundaries_mark_both_sides():
     ],
 )
 def test_presets(preset, numbers):
-    s = pymsocl.segment(np.zeros((100, 1000), np.uint8), preset=preset).settings
+    s = pymsocl.segment(np.tile(np.uint8([0, 255]).repeat(500), (300, 1)), preset=preset).settings
     assert (s.spatial_bandwidth, s.range_bandwidth, s.abridging, s.min_size) == pytest.approx(
         numbers
     )

@@ -61,9 +61,9 @@ class ColourMap:
     clips: bool
     """Whether a pixel beyond the linear levels is kept, or left out."""
     decibels: bool
-    black: NDArray[np.float64]
+    black: float
     contrast: float
-    """Bytes keep their own levels. Less `black` and times this, those are the value range's."""
+    """A lattice's steps, less `black` and times this, are levels of the value range."""
 
     @cached_property
     def floor(self) -> Ints:
@@ -77,6 +77,16 @@ class ColourMap:
         lowest = np.minimum(self._weights, 0).sum(axis=1) * FULL_RANGE
         offsets = (self.floor - np.floor(lowest / WEIGHT_ONE)) * WEIGHT_ONE + WEIGHT_ONE // 2
         return np.column_stack([self._weights, offsets]).astype(np.int32)
+
+    def of_bytes(self) -> Ints | None:
+        """Return the transform for an image of bytes, if each byte is a whole and linear level."""
+        low, linear = self.lows[0], self.below - self.tail
+        whole = low % 1 == 0 and (self.lows == low).all() and (self.spans == FULL_RANGE).all()
+        if not whole or not 0 <= low <= linear or self.decibels or self.space == "lab":
+            return None
+        transform = self.transform.copy()
+        transform[:, -1] -= transform[:, :-1].sum(axis=1) * int(low)
+        return transform
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
@@ -102,8 +112,7 @@ class ColourMap:
     def opponents(self, features: NDArray[Any]) -> Opponents:
         """Convert features, with their bands first, to brightness and chromas."""
         planes = self._transformed_levels(features, np.float32)
-        black = self.black.astype(np.float32).reshape(-1, *[1] * (planes.ndim - 1))
-        planes[: len(black)] -= black if self.space == "raw" else black * LUMA_WEIGHT
+        planes[0] -= self.black * (1 if self.space == "raw" else LUMA_WEIGHT)
         planes *= self.contrast
         if self.space != "raw":
             planes[0] /= LUMA_WEIGHT
@@ -159,15 +168,17 @@ def colour_map(bands: int, settings: Settings, *, to_show: bool = False) -> Colo
     space, levels = resolve_space(settings.color_space, bands), settings.range_levels
     below, above = (0, 0) if space == "lab" else settings.overshoot
     lows, highs = np.broadcast_to(settings.value_range, (bands, 2)).T.astype(np.float64)
-    spans, black, contrast = highs - lows, np.zeros(1), 1.0
-    if (unit := settings.byte_unit) and space != "lab" and np.ptp(spans) <= 1e-9 * spans[0]:
-        # A device can make the features of bytes itself, if the bandwidth adapts to them.
-        black, contrast = (
-            lows[: bands if space == "raw" else 1] / unit,
-            FULL_RANGE * unit / spans[0],
+    spans, black, contrast = highs - lows, 0.0, 1.0
+    if settings.lattice:  # each step is then a level, so a device can make the features of bytes
+        origin, step = settings.lattice
+        # Rounding leaves no trace of the image's unit.
+        black, steps = round((lows[0] - origin) / step, 4), round(spans[0] / step, 4)
+        lows, spans, contrast = (
+            np.full(bands, origin),
+            np.full(bands, FULL_RANGE * step),
+            FULL_RANGE / steps,
         )
-        lows, spans = np.zeros(bands), np.full(bands, FULL_RANGE * unit)
-        levels, below, above = levels / contrast, 0, 0
+        levels, below, above = levels / contrast, int(FULL_RANGE), 0
 
     # A raw distance is the root mean square over the bands.
     spread = math.sqrt(bands) if space == "raw" else 1

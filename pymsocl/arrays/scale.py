@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from pymsocl.arrays import value_range
 from pymsocl.arrays.colour import resolve_space, to_decibels
-from pymsocl.arrays.value_range import BYTE_STEPS, NOISE_SPAN, Spread, Values, pooled, widened
+from pymsocl.arrays.value_range import BYTE_STEPS, NOISE_SPAN, Values, pooled, widened
 from pymsocl.options.keywords import Options, Pair
 from pymsocl.options.procedure import PRESETS, PUBLISHED
 from pymsocl.options.settings import FULL_RANGE, MAX_OVERSHOOT
 
 NOMINAL_TOPS = (1, 255, 65535)
+FEWEST_STEPS = 31.9
+"""A range of fewer steps needs finer features than a lattice's own."""
 
 
 class Sample(NamedTuple):
@@ -36,12 +38,13 @@ class Scale(NamedTuple):
     color_space: str
     value_range: Sequence[Pair]
     display_range: Sequence[Pair]
-    byte_unit: float = 0
-    """1/255, 1 or 257 if the values are bytes times that, and otherwise 0."""
+    lattice: Pair | None = None
+    """The lowest value and the step, if a photo's values lie on at most 255 even steps."""
     max_overshoot: float = MAX_OVERSHOOT
     """How many levels beyond the value range may stay linear."""
 
 
+@np.errstate(all="ignore")  # what is left out may hold anything
 def choose_scale(
     sample: Sample, options: Options, other_than: Callable[[dict[int, Any]], list[NDArray[Any]]]
 ) -> Scale:
@@ -55,16 +58,17 @@ def choose_scale(
     if given and not options.decibels:
         return Scale(values, space, cast(Any, given), cast(Any, given))
 
-    # Bytes are measured as whole numbers, so that every form of them gives exactly the same.
-    unit = 0 if options.decibels else _byte_unit(values)
+    # Values on a lattice are measured in its steps, so that every form of them gives the same.
+    lattice = _lattice(values)
+    origin, step = lattice or (0.0, 1.0)
 
     def in_units(array: NDArray[Any]) -> Values:
-        return np.rint(array / np.float64(unit)) if unit else array.astype(np.float64)
+        steps = (array.astype(np.float64) - origin) / step
+        return np.rint(steps * 256) / 256 if lattice else steps
 
     runs = np.where(sample.counted, in_units(convert(sample.runs)), np.nan)
-    spreads = [
-        value_range.measure_spread(*band) for band in zip(in_units(values), runs, strict=True)
-    ]
+    shares = value_range.noise_shares(runs) if space == "raw" else [1.0] * len(runs)
+    spreads = list(map(value_range.measure_spread, in_units(values), runs, shares))
     if options.color_space == "auto" and len(values) == 3 and not value_range.share_a_unit(spreads):
         space = "raw"
     whole, shared = pooled(spreads), space != "raw" or len(values) == 1
@@ -80,33 +84,39 @@ def choose_scale(
         whole = pooled(spreads)
 
     if space != "raw":  # most of a photo's texture is in its luma, and its noise in chroma too
-        with np.errstate(all="ignore"):
-            chromas = [
-                value_range.measure_noise(band - runs[1]) for band in runs[::2] if len(runs) > 1
-            ]
+        chromas = [
+            value_range.measure_noise(band - runs[1], whole.step)
+            for band in runs[::2]
+            if len(runs) > 1
+        ]
         luma = whole.noise * value_range.LUMA_NOISE_SPAN / NOISE_SPAN
         whole = whole._replace(noise=max([luma, *np.multiply(chromas, math.sqrt(0.5))]))
-    spreads, factor = [whole] if shared else spreads, unit or 1
+    spreads = [whole] if shared else spreads
     found, shown = (
-        [(low * factor, high * factor) for low, high in (widened(s, span) for s in spreads)]
+        [
+            (origin + low * step, origin + high * step)
+            for low, high in (widened(s, span) for s in spreads)
+        ]
         for span in (NOISE_SPAN, 0)
     )
     if options.decibels:
         shown = [(10 ** (low / 10), 10 ** (high / 10)) for low, high in shown]
-        return Scale(values, space, cast(Any, given) or found, shown, 0, 0)
-    nominal = _nominal(whole, unit, values.dtype)
-    photo = [nominal] if nominal and shared and whole.high * factor >= nominal[1] / 4 else None
+        return Scale(values, space, cast(Any, given) or found, shown, None, 0)
+    high = origin + whole.high * step
+    nominal, is_bytes = _nominal(values, origin + whole.low * step, high)
+    filled = [nominal] if nominal and high >= nominal[1] / 4 else None
+    shown = (shared and filled) or shown
     if space == "lab" or PRESETS[options.preset].procedure == PUBLISHED:
-        if nominal and (unit or whole.high >= nominal[1] / 4):
-            return Scale(values, space, [nominal], photo or shown)
-        found = shown
+        return Scale(values, space, [nominal] if nominal and is_bytes else filled or shown, shown)
     if isinstance(options.range_bandwidth, float):  # the range then only bounds the features
-        return Scale(values, space, photo or shown, photo or shown, unit)
+        return Scale(values, space, filled or shown, shown)
     # What an 8-bit picture could hold stays linear.
-    spans = zip(spreads, found, strict=True)
-    steps = min(each.step * factor / (high - low) for each, (low, high) in spans)
-    linear = min(max(BYTE_STEPS * steps - 1, 0) * FULL_RANGE, MAX_OVERSHOOT)
-    return Scale(values, space, found, photo or shown, unit, linear)
+    fineness = min(
+        s.step * step / (top - low) for s, (low, top) in zip(spreads, found, strict=True)
+    )
+    linear = min(max(BYTE_STEPS * fineness - 1, 0) * FULL_RANGE, MAX_OVERSHOOT)
+    coded = shared and (found[0][1] - found[0][0]) / step > FEWEST_STEPS
+    return Scale(values, space, found, shown, lattice if coded else None, linear)
 
 
 @np.errstate(all="ignore")
@@ -121,20 +131,30 @@ def find_overshoot(scale: Scale, ranges: Any) -> tuple[int, int]:
     return below, above
 
 
-def _byte_unit(values: NDArray[Any]) -> float:
-    if not values.size or values.min() < 0:
-        return 0
-    slack = 4 * np.finfo(values.dtype).eps if values.dtype.kind == "f" else 0
-    for unit in (1 / 255, 1, 257)[values.dtype.kind != "f" :]:
-        if values.max() < BYTE_STEPS * np.float64(unit):
-            steps = values / np.float64(unit)
-            if values.dtype == np.uint8 or (abs(steps - np.rint(steps)) <= slack * steps).all():
-                return unit
-    return 0
+def _lattice(values: NDArray[Any]) -> Pair | None:
+    distinct = (
+        np.flatnonzero(np.bincount(values.ravel()))
+        if values.dtype == np.uint8
+        else np.unique(values)
+    )
+    offsets = distinct.astype(np.float64) - (distinct[:1] if len(distinct) else 0)
+    if (
+        not 1 < len(offsets) <= 256
+        or not 0.5 < (count := offsets[-1] / np.diff(offsets).min()) < BYTE_STEPS
+    ):
+        return None
+    step = float(offsets[-1] / round(count))
+    on_it = step > 1e-280 and abs(offsets / step - np.rint(offsets / step)).max() < 1e-3
+    return (float(distinct[0]), step) if on_it else None
 
 
-def _nominal(whole: Spread, unit: float, dtype: np.dtype[Any]) -> Pair | None:
-    """Return the range from 0 to 1, 255 or 65535 that holds the values, if one does."""
-    tops = (top for top in NOMINAL_TOPS[dtype.kind != "f" :] if 0 <= whole.low <= whole.high <= top)
-    top = round(FULL_RANGE * unit) or next(tops, 0)
-    return (0.0, float(top)) if top else None
+def _nominal(values: NDArray[Any], low: float, high: float) -> tuple[Pair | None, bool]:
+    """Return the range from 0 to 1, 255 or 65535 that holds the values, if one does, and whether
+    they are bytes in that range."""
+    tops = [
+        top for top in NOMINAL_TOPS[values.dtype.kind != "f" :] if 0 <= low <= high <= top * 1.0001
+    ]
+    if not tops:
+        return None, False
+    levels = values[:, ::8] * np.float64(FULL_RANGE / tops[0])
+    return (0.0, float(tops[0])), bool((abs(levels - np.rint(levels)) <= 1e-6 * levels).all())

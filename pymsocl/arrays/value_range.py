@@ -5,6 +5,7 @@ levels never tie with them and rounding never decides.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +24,15 @@ BYTE_STEPS = 255.5
 """Values that lie within so many of their own steps could be an 8-bit picture's."""
 FEW_VALUES = 16
 LEAST_RUNS = 24
+LEAST_NOISE_SHARE = 0.6
 SMOOTH_RUN_CHANGE = 0.821
 """The 20th percentile of the mean change along a run of 9 samples of unit noise."""
-MAJORITIES = np.array(
-    [(0.6, 1.68, 24.1), (0.7, 2.07, 12.1), (0.8, 2.56, 6.1), (0.9, 3.29, 3.1), (0.95, 3.92, 2.1)]
+MAJORITIES = (
+    (0.6, 1.68, 24.1),
+    (0.7, 2.07, 12.1),
+    (0.8, 2.56, 6.1),
+    (0.9, 3.29, 3.1),
+    (0.95, 3.92, 2.1),
 )
 """A share of the pixels; its width if it is unit noise; and how many of its widths away a value
 belongs to a minority that must not flatten it."""
@@ -44,7 +50,7 @@ class Spread(NamedTuple):
 
 
 @np.errstate(all="ignore")  # the largest floats are a usual fill value
-def measure_spread(values: Values, runs: Values) -> Spread:
+def measure_spread(values: Values, runs: Values, noise_share: float = 1) -> Spread:
     """Measure a band, given some of its pixels and some runs of them, with NaN for any left out."""
     ordered = np.sort(values)
     gaps = np.diff(ordered)
@@ -57,9 +63,14 @@ def measure_spread(values: Values, runs: Values) -> Spread:
         )
         ordered, runs = kept, np.where(is_fill, np.nan, runs)
     # An image of two values is a drawing, however fine.
-    noise = measure_noise(runs, step) if len(gaps) > 1 else 0.0
-    ordered = _without_minority(ordered, noise, step)
-    return Spread(*_ends(ordered), noise, step)
+    noise = measure_noise(runs, step) * noise_share if len(gaps) > 1 else 0.0
+    majorities = list(_majorities(ordered, noise))
+    for low, high, reach, structure in majorities:
+        if structure:  # a majority that is only noise has nothing to flatten
+            margin = max(reach * (high - low) / structure, BYTE_STEPS * step)
+            ordered = ordered[(ordered >= low - margin) & (ordered <= high + margin)]
+    # On a plain ground, the tails are the objects.
+    return Spread(*_ends(ordered, runs, TAIL_REACH * (1 - majorities[0][-1])), noise, step)
 
 
 @np.errstate(all="ignore")
@@ -71,10 +82,19 @@ def measure_noise(runs: Values, step: float = 0) -> float:
     means = (np.where(known, changes, 0).sum(axis=1) / counts)[counts > 3]
     if len(means) < LEAST_RUNS:
         return 0.0
-    # Noise of less than a step shows only as single steps, here and there.
-    single_steps = np.count_nonzero(abs(changes - step) < step / 2) / counts.sum()
+    # Noise of less than a step shows only as single pixels that are one step off.
+    single = np.sign(np.diff(runs)) * (abs(changes - step) < step / 2)
+    flips = np.count_nonzero(single[:, 1:] * single[:, :-1] < 0) / counts.sum()
     smooth = float(np.partition(means, len(means) // 5)[len(means) // 5])
-    return max(smooth / SMOOTH_RUN_CHANGE, step * math.sqrt(single_steps) if single_steps else 0)
+    return max(smooth / SMOOTH_RUN_CHANGE, flips and step * min(5 * math.sqrt(flips), 1.31))
+
+
+def noise_shares(runs: Values) -> list[float]:
+    """Estimate how much of each band's roughness is noise. What two bands share is texture."""
+    signs = np.sign(np.nan_to_num(np.diff(runs))).reshape(len(runs), -1).astype(np.int32)
+    agreement = abs(np.einsum("ik,jk->ij", signs, signs)) / max(signs.shape[1], 1)
+    np.fill_diagonal(agreement, 0)
+    return list(np.maximum(1 - agreement.max(axis=1) ** 2 * 2, LEAST_NOISE_SHARE))
 
 
 def pooled(spreads: list[Spread]) -> Spread:
@@ -93,9 +113,9 @@ def share_a_unit(spreads: list[Spread]) -> bool:
 
 
 def around_plain_ground(ground: float, rest: NDArray[Any]) -> Spread:
-    """Where nearly all is one value, the rest is what matters: take its median on each side."""
-    below, above = np.sort(rest[rest < ground]), np.sort(rest[rest > ground])
-    low, high = (float(side[len(side) // 2] if len(side) else ground) for side in (below, above))
+    """Where nearly all is one value, the rest is what matters: reach to its nearer quartiles."""
+    below, above = np.sort(rest[rest < ground])[::-1], np.sort(rest[rest > ground])
+    low, high = (float(side[len(side) // 4] if len(side) else ground) for side in (below, above))
     return Spread(low, high)
 
 
@@ -109,12 +129,17 @@ def widened(spread: Spread, noise_span: float) -> Pair:
     return (min(low, 0.0), max(high, 0.0)) if abs(low) > 1e-290 else (0.0, 1.0)
 
 
-def _ends(ordered: Values) -> Pair:
-    """Take the 1st and 99th percentiles, and go on into a tail as far as it stays near them."""
+def _ends(ordered: Values, runs: Values, reach: float) -> Pair:
+    """Take the 1st and 99th percentiles, and go on into the tails for `reach` of their distance."""
     tail = int(len(ordered) * TAIL_SHARE)
     low, high = ordered[tail], ordered[-1 - tail]
-    ordered, margin = ordered[tail // 10 : len(ordered) - tail // 10], TAIL_REACH * (high - low)
-    near = ordered[(ordered >= low - margin) & (ordered <= high + margin)]
+    if not reach:
+        return float(low), float(high)
+    # Only as far as three pixels in a row go, since single ones are speckle and no object.
+    threes, margin = np.stack([runs[:, :-2], runs[:, 1:-1], runs[:, 2:]]), reach * (high - low)
+    least = max(np.fmin.reduce(threes.max(axis=0), None, initial=low), low - margin)
+    most = min(np.fmax.reduce(threes.min(axis=0), None, initial=high), high + margin)
+    near = ordered[(ordered >= least) & (ordered <= most)]
     return float(near[0]), float(near[-1])
 
 
@@ -129,16 +154,15 @@ def _without_fill(ordered: Values, distinct: int) -> Values:
     return ordered
 
 
-def _without_minority(ordered: Values, noise: float, step: float) -> Values:
-    """Drop what lies far from a majority of the pixels, unless that majority is only noise."""
-    quantiles, low, high = ordered[:: 1 + len(ordered) // 1024], -math.inf, math.inf
-    for share, noise_width, reach in MAJORITIES.tolist():
+def _majorities(ordered: Values, noise: float) -> Iterator[tuple[float, float, float, float]]:
+    """Yield for each majority its narrowest range, its reach, and from 0 to 1 its structure.
+
+    That counts from twice the width that noise alone would give it, and fully from four times.
+    """
+    quantiles = ordered[:: 1 + len(ordered) // 1024]
+    for share, noise_width, reach in MAJORITIES:
         count = int(share * len(quantiles))
-        widths = quantiles[count:] - quantiles[: len(quantiles) - count]
-        first, width = widths.argmin(), widths.min()
-        # It counts from twice the width that noise alone would give it, and fully from four times.
-        if (structure := min(width / (noise_width * noise) / 2 - 1, 1)) > 0:
-            margin = max(reach * width / structure, BYTE_STEPS * step)
-            low = max(low, quantiles[first] - margin)
-            high = min(high, quantiles[first + count] + margin)
-    return ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
+        first = (quantiles[count:] - quantiles[: len(quantiles) - count]).argmin()
+        low, high = quantiles[first], quantiles[first + count]
+        structure = (high - low) / (noise_width * noise) / 2 - 1
+        yield low, high, reach, min(structure, 1) if structure > 0 else 0

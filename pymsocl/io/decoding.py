@@ -31,15 +31,16 @@ def decode_picture(stream: BinaryIO, frame: int | None) -> Picture:
         check_frame(frame, 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
         picture.seek(frame or 0)
         check_size((picture.height, picture.width))
-        # PNG's own getexif would decode the image, and Pillow turns a TIFF itself.
-        exif = {} if picture.format == "TIFF" else Image.Image.getexif(picture)
+        # Pillow turns a TIFF itself.
+        exif = {} if picture.format in ("TIFF", "PNG") else picture.getexif()
         mode, profile = pil_mode(picture), picture.info.get("icc_profile")
         stream.seek(0)
         if picture.format == "PNG" and not frame:  # Pillow cuts 16-bit colour to 8 bits
             layers = np.atleast_3d(imagecodecs.png_decode(content := stream.read()))
             has_alpha = layers.shape[-1] in (2, 4)
-            if b"eXIf" in content[-(2**17) :]:  # it may follow the pixels
-                exif = picture.getexif()
+            # Pillow decodes all of a PNG that has no EXIF before its pixels, to look after them.
+            late = b"eXIf" in content[-(2**17) :]
+            exif = picture.getexif() if late else Image.Image.getexif(picture)
         else:
             wanted, has_alpha = None if mode == picture.mode else mode, mode.endswith("A")
             layers = np.atleast_3d(

@@ -8,7 +8,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from pymsocl.arrays.images import MAX_BANDS, MAX_SIDE, Volume
@@ -132,7 +132,8 @@ class Source:
             if self.replaced:
                 return is_nodata(plane, self.nodata[number])
             if dataset.mask_flag_enums[number - 1] in ([MaskFlags.nodata], []):
-                return np.asarray(dataset.read_masks(number, window=window) == 0)
+                with quietly() if ColorInterp.alpha in dataset.colorinterp else nullcontext():
+                    return np.asarray(dataset.read_masks(number, window=window) == 0)
             return np.zeros(plane.shape, bool)
 
         return samples, [missing(*band) for band in zip(self.numbers, planes, strict=True)]
@@ -148,10 +149,11 @@ def _summarise(source: Source, box: Box, threads: int) -> list[Summary]:
 
 
 @contextmanager
-def allowing_no_georeference() -> Iterator[None]:
-    """Silence rasterio's warning about a picture with no place on a map, which is fine here."""
+def quietly() -> Iterator[None]:
+    """Silence rasterio about a picture with no place on a map, and about nodata beside alpha."""
     with without_forks(), _warning_filters, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        warnings.simplefilter("ignore", NodataShadowWarning)
         yield
 
 
@@ -164,7 +166,7 @@ def opened(name: str, threads: int = 1) -> Iterator[Any]:
             rasterio.Env(GDAL_NUM_THREADS=threads, GDAL_ERROR_ON_LIBJPEG_WARNING=True),
             plain_name(name) as plain,
         ):
-            with allowing_no_georeference():
+            with quietly():
                 dataset = rasterio.open(plain)
             with dataset:
                 yield dataset
@@ -186,7 +188,7 @@ def files_of(dataset: Any) -> list[str]:
         if name != dataset.name and name.lower().endswith(".vrt"):
             with opened(name) as inner:
                 files += set(map(gdal_name, inner.files)).difference(files)
-    return files
+    return [os.path.realpath(name) if os.path.exists(name) else name for name in files]
 
 
 def describe_source(

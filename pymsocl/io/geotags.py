@@ -11,7 +11,7 @@ from rasterio.dtypes import in_dtype_range
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 
-from pymsocl.io.gdal import Source, allowing_no_georeference
+from pymsocl.io.gdal import Source, quietly
 from pymsocl.io.picture import GEO_TAGS, Header
 
 SIDECAR = "<PAMDataset><SRS>{}</SRS></PAMDataset>\n"
@@ -55,7 +55,7 @@ def _header(
     if dataset.transform.is_identity:
         place = {"crs": points_crs or CRS(), "gcps": points} if points else {"crs": dataset.crs}
     size = {"width": 1, "height": 1, "count": channels, "dtype": dtype, "photometric": "minisblack"}
-    with allowing_no_georeference(), MemoryFile() as memory:
+    with quietly(), MemoryFile() as memory:
         with memory.open(driver="GTiff", rpcs=dataset.rpcs, **size, **place) as model:
             model.update_tags(AREA_OR_POINT=dataset.tags().get("AREA_OR_POINT", "Area"))
             for name, value in about.items():

@@ -45,12 +45,16 @@ def copying_sound(
 
 
 def _add_track(target: Any, heard: Any) -> Any:
-    channels = heard.channels
+    channels = heard.codec_context.channels
     layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(channels, "stereo")
     track = target.add_stream(
-        "aac", heard.rate if heard.rate in AAC_RATES else 48000, layout=layout
+        "aac",
+        heard.codec_context.rate if heard.codec_context.rate in AAC_RATES else 48000,
+        layout=layout,
     )
-    track.bit_rate = min(BITS_PER_CHANNEL, 4 * track.rate) * track.channels
+    track.codec_context.bit_rate = (
+        min(BITS_PER_CHANNEL, 4 * track.codec_context.rate) * track.codec_context.channels
+    )
     track.metadata.update({key: text for key, text in heard.metadata.items() if key == "language"})
     return track
 

@@ -60,7 +60,7 @@ def encode_picture(
         deep_enough = usual and (image.dtype == np.uint8 or suffix == ".png")
         if not (deep_enough and np.allclose(shown_range, (0, np.iinfo(image.dtype).max))):
             image, usual = to_look_at(image, hidden, shown_range), True
-            image, bands = (image[..., 0], 1) if bands == 1 else (image, 3)
+            image, bands = (image[..., 0].copy(), 1) if bands == 1 else (image, 3)
     profile = source.profile if source and usual else None
     if profile and profile[16:20] != (b"RGB " if bands == 3 else b"GRAY"):
         profile = None

@@ -27,7 +27,11 @@ def make_features(run: Run, volume: Volume) -> Samples:
     backend, colours, grid = run.backend, run.colours, run.layout.pixels
     with run.monitor.stage("sampling"):
         bounds = plan_slabs(run.layout, backend.max_buffer_bytes)
-        if not _bytes_are_levels(volume, colours):
+        plain = volume.mask is None and volume.samples.shape[-1] == volume.bands
+        if (
+            not (plain and volume.samples.dtype == np.uint8)
+            or (of_bytes := colours.of_bytes()) is None
+        ):
             host = CpuBackend(run.threads)
             pixels, absent = Samples.allocate(host, grid, bounds), 0
             for index, slab in enumerate(pixels.slabs):
@@ -39,7 +43,7 @@ def make_features(run: Run, volume: Volume) -> Samples:
             return with_mask_counted(run, pixels) if absent else pixels
 
         pixels = Samples.allocate(backend, grid, bounds)
-        rows, transform = volume.samples.reshape(grid.rows, -1), backend.upload(colours.transform)
+        rows, transform = volume.samples.reshape(grid.rows, -1), backend.upload(of_bytes)
         for slab in pixels.slabs:
             held = slab.grid.held_rows
             image = backend.upload(rows[held.start : held.stop])
@@ -64,13 +68,6 @@ def mean_features(run: Run, pixels: Samples, box: PerAxis | None) -> NDArray[np.
             backend.run("shrink", len(rows), *structs, slab.features, means, work=work)
             parts.append(backend.download(means).reshape(-1, grid.bands, shape[2]))
     return np.concatenate(parts)
-
-
-def _bytes_are_levels(volume: Volume, colours: ColourMap) -> bool:
-    plain = volume.mask is None and volume.samples.shape[-1] == volume.bands
-    plain &= not colours.decibels
-    nominal = not colours.lows.any() and bool((colours.spans == FULL_RANGE).all())
-    return plain and nominal and volume.samples.dtype == np.uint8 and colours.space != "lab"
 
 
 def _read_on_host(host: CpuBackend, volume: Volume, colours: ColourMap, slab: Slab) -> int:

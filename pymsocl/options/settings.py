@@ -54,8 +54,8 @@ class Settings:
     """Whether the value range and the range bandwidth are in decibels."""
     display_range: Pair | tuple[Pair, ...] | None = field(default=None, repr=False)
     """What pictures show as black and white, if not the value range."""
-    byte_unit: float = field(default=0, repr=False)
-    """1/255, 1 or 257 if the image is bytes times that, and otherwise 0."""
+    lattice: Pair | None = field(default=None, repr=False)
+    """The lowest value and the step, if the values lie on at most 255 even steps."""
 
     @property
     def shown_range(self) -> Pair | tuple[Pair, ...]:

@@ -42,7 +42,7 @@ class RasterOptions(RegionOptions):
     REFUSED: ClassVar[Mapping[str, str]] = {
         "n_regions": "for rasters: it needs the whole image's hierarchy; use range_bandwidth"
         " and min_size",
-        "mask": "for rasters: use nodata=, or give the file an alpha band or a GDAL mask",
+        "mask": "for rasters: give a nodata value, or the file an alpha band or a GDAL mask",
         "channel_axis": "for rasters: bands= chooses among the file's bands",
     }
 

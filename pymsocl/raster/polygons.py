@@ -22,6 +22,9 @@ from pymsocl.raster.statistics import band_columns
 from pymsocl.raster.tiling import Tile
 from pymsocl.results.measurements import Table
 
+URL_MARKS = "!;?#"
+"""pyogrio reads a path as a URL, and drops parts of it at these."""
+
 
 class Georeference(NamedTuple):
     """The affine map from pixels to coordinates, and their CRS as WKT."""
@@ -84,7 +87,7 @@ def write_polygons(
     for done, (labels, polygons) in enumerate(_polygons(scene, place, tiles)):
         values = [column[labels - 1] for column in fields.values()]
         try:
-            with warnings.catch_warnings(), plain_name(path, special="!") as name:
+            with warnings.catch_warnings(), plain_name(path, special=URL_MARKS) as name:
                 warnings.filterwarnings("ignore", "'crs' was not provided")
                 pyogrio.raw.write(
                     name, np.array(polygons, object), values, list(fields), append=done > 0, **layer
@@ -93,7 +96,7 @@ def write_polygons(
             raise _failure(error, path) from error
         scene.monitor.report("polygons", done + 1, len(tiles) + 1)
     # GDAL builds the index as it closes the file, where no error is raised.
-    with plain_name(path, special="!") as name:
+    with plain_name(path, special=URL_MARKS) as name:
         indexed = pyogrio.read_info(name, layer=LAYER)["capabilities"]["fast_spatial_filter"]
     if not indexed:
         raise _failure("its spatial index was not stored", path)

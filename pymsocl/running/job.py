@@ -40,7 +40,7 @@ def settings_for(
         color_space=scale.color_space,
         overshoot=find_overshoot(scale, settings.value_range),
         display_range=tuple(scale.display_range),
-        byte_unit=scale.byte_unit,
+        lattice=scale.lattice,
     )
 
 

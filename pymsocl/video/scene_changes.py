@@ -18,7 +18,7 @@ TOLERANCE, MOST_FADING = 0.045, 0.11
 """Shares of the frames' range."""
 CHANGED_SHARE = 0.3
 """Fast camera motion changes under a tenth of the cells, and a new scene over two thirds."""
-MOST_DRIFT = 2.03
+MOST_DRIFT = 2.53
 """A band's range may grow, shrink or move by this factor before it needs a new scale."""
 
 
@@ -47,6 +47,8 @@ def thumbnail(frame: Volume, decibels: bool) -> Thumbnail:
     ordered, tail = np.sort(convert(few)).astype(np.float64), few.shape[1] // 50
     lows, highs = ordered[:, tail], ordered[:, -1 - tail]
     noise = np.array([*map(measure_noise, np.where(counted, convert(runs), np.nan))])
+    if frame.bands == 3:  # a photo's bands share one range
+        lows, highs = np.full(3, lows.min()), np.full(3, highs.max())
     return Thumbnail(cells, lows, np.maximum(highs - lows, NOISE_SPAN * noise))
 
 

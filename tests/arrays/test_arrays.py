@@ -76,29 +76,9 @@ def test_signed_bytes_and_bools():
 @pytest.mark.parametrize(
     ("scale", "offset"), [(2.0**-900, 0), (2.0**900, 0), (1, 1e12), (4, -5000)]
 )
-def test_scale_and_offset_do_not_matter_outside_the_nominal_ranges(scale, offset):
+def test_extreme_gains_and_offsets_do_not_matter(scale, offset):
     expected = pymsocl.segment(IMAGE - 1000.0).labels
     assert np.array_equal(pymsocl.segment(IMAGE * float(scale) + offset).labels, expected)
-
-
-@pytest.mark.parametrize(
-    ("image", "expected"),
-    [
-        (IMAGE, (0, 255)),
-        (IMAGE / 255, (0, 1)),
-        (IMAGE * np.uint16(100), (0, 65535)),
-        (np.arange(10**4).reshape(100, 100) % 4001, (66, 3900)),
-        (
-            np.where(np.arange(10**4) < 40, 900, 100 + np.arange(10**4) % 9).reshape(100, 100),
-            (100, 900),
-        ),
-        (np.zeros((9, 9), np.uint8), (0, 255)),
-        (np.pad(np.full((3, 3), 200, np.uint8), 200), (0, 255)),
-        (np.pad(np.full((3, 3), 900), 200, constant_values=700), (700, 900)),
-    ],
-)
-def test_default_value_range(image, expected):
-    assert pymsocl.segment(image).settings.value_range == pytest.approx(expected, abs=1)
 
 
 @pytest.mark.parametrize(

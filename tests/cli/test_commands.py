@@ -74,7 +74,7 @@ def test_every_picture_format(suffix):
         ("segment in.png -o folder.png", 1, "cannot write folder.png"),
         ("segment missing.png -o out.png", 1, "No such file"),
         ("segment \x1b[2J.png -o out.png", 1, r"\x1b[2J.png"),
-        ("segment empty.png -o out.png", 1, "not a known image format"),
+        ("segment empty.png -o out.png", 1, "empty, damaged, or no PNG"),
         ("segment cut.png -o out.png", 1, "damaged or truncated"),
         ("segment moving.gif -o out.png", 1, "pymsocl segment --frame N"),
     ],
@@ -164,10 +164,10 @@ def test_a_batch_reads_the_next_file_during_the_work(monkeypatch):
     iio.imwrite("next.png", IMAGE)
     next_is_read, read_file, segment = threading.Event(), batch.read_picture, pymsocl.segment
 
-    def read_and_tell(path, frame, **options):
+    def read_and_tell(path, *arguments, **options):
         if path.name == "next.png":
             next_is_read.set()
-        return read_file(path, frame, **options)
+        return read_file(path, *arguments, **options)
 
     monkeypatch.setattr(batch, "read_picture", read_and_tell)
     monkeypatch.setattr(

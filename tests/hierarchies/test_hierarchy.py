@@ -155,7 +155,10 @@ def test_every_build_gives_the_same_hierarchy(make_backend, shape, bands, bandwi
 
 def test_a_graph_large_enough_for_threads_gives_the_hierarchy_of_one():
     image = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8)
-    one, three = (pymsocl.hierarchy(image, min_size=1, threads=count) for count in (1, 3))
+    one, three = (
+        pymsocl.hierarchy(image, min_size=1, value_range=(0, 255), threads=count)
+        for count in (1, 3)
+    )
     assert one.n_leaves > 40_000
     assert np.array_equal(one.levels, three.levels)
     for level in one.levels[::20_000]:

@@ -134,13 +134,13 @@ def test_a_tiffs_overviews_are_no_frames():
     ("dtype", "nodata"),
     [("u1", "0"), ("i2", "-9999"), ("f4", "nan"), ("f4", "-3.4028234663852886e+38")],
 )
-def test_nodata_is_masked_where_every_band_has_it(dtype, nodata):
+def test_nodata_in_one_band_is_masked_only_if_far_from_the_data(dtype, nodata):
     image = IMAGE.astype(dtype) + 1
     image[:5] = image[9, 9, 0] = float(nodata)
     tifffile.imwrite("x.tif", image, photometric="rgb", extratags=[(42113, "s", 0, nodata)])
     found = pymsocl.read_image("x.tif")
     assert found.mask[:5].all()
-    assert not found.mask[5:].any()
+    assert np.argwhere(found.mask[5:, :, 0]).tolist() == [[4, 9]] * (dtype != "u1")
 
 
 def test_the_mask_of_a_jpeg_compressed_geotiff():

@@ -175,6 +175,7 @@ def test_a_full_disk_is_one_line(monkeypatch, capfd, folder, outputs):
     def onto_a_full_disk(paths):
         with replacing(paths) as partials:
             for partial in partials.values():
+                partial.unlink()
                 partial.symlink_to("/dev/full")
             yield partials
 

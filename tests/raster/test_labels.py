@@ -10,7 +10,8 @@ from rasters import assert_as_array, fields, open_raster, read, write
 from scenes import checkerboard, noise
 
 import pymsocl
-from pymsocl.raster import stitching, survey
+from pymsocl.io import gdal
+from pymsocl.raster import stitching
 
 SATELLITE = (
     "landsat7_6band_uint8",
@@ -22,7 +23,7 @@ SATELLITE = (
 
 @pytest.fixture(autouse=True)
 def short_strips(monkeypatch):
-    monkeypatch.setattr(survey, "PART_VALUES", range(2**16, 2**17))
+    monkeypatch.setattr(gdal, "PART_VALUES", range(2**16, 2**17))
 
 
 @pytest.mark.parametrize("name", SATELLITE)
@@ -129,6 +130,7 @@ STORED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:skipping band 2")
 @pytest.mark.parametrize("name", STORED)
 def test_files_as_read_image_has_them(tmp_path, name):
     image, profile = STORED[name]
@@ -156,7 +158,7 @@ def test_a_palette_is_its_colours(tmp_path):
 
 def test_bands_are_counted_from_1_and_may_include_alpha(tmp_path):
     image = fields(bands=4)
-    image[:50, :, 3] = 0
+    image[:50, :, 3], image[50:200, :, 3] = 0, 255
     source = write(tmp_path / "scene.tif", image, photometric="rgb", alpha="yes")
     with open_raster(source) as dataset:
         assert dataset.colorinterp[3] == ColorInterp.alpha

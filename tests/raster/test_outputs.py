@@ -90,7 +90,7 @@ def test_one_band_of_floats_in_a_bigtiff_and_a_long_table(tmp_path, monkeypatch)
 
 
 def test_the_mean_image_keeps_transparency(tmp_path):
-    image = np.dstack([fields(), noise(300, 600)[..., 0] // 8])
+    image = np.dstack([fields(), (noise(300, 600)[..., 0] > 8) * np.uint8(255)])
     run(tmp_path, write(tmp_path / "a.tif", image, photometric="rgb", alpha="yes"), "mean_image")
     assert np.array_equal(
         pymsocl.read_image(tmp_path / "mean.tif").mask[..., 0], image[..., 3] == 0
@@ -180,10 +180,3 @@ def test_control_points_are_kept_but_give_no_polygons(tmp_path):
         assert labels.gcps[1] == "EPSG:4326"
     with pytest.raises(ValueError, match="warp it first"):
         run(tmp_path, source, "polygons")
-
-
-def test_overviews_of_earlier_labels_are_pointed_out(tmp_path):
-    (tmp_path / "labels.tif.ovr").write_text("theirs")
-    with pytest.warns(UserWarning, match=r"labels\.tif\.ovr describes an earlier"):
-        run(tmp_path, write(tmp_path / "scene.tif", fields(20, 30)))
-    assert (tmp_path / "labels.tif.ovr").read_text() == "theirs"

@@ -176,10 +176,12 @@ def test_a_disk_that_takes_no_more(tmp_path, expected, limit_files, stage, outpu
 def test_a_disk_that_fills_up_with_the_polygons_index(limit_files):
     options = {"polygons": "a.gpkg", "tile_size": 600}
     run(**options)
+    size = os.path.getsize("a.gpkg")
+    os.remove("a.gpkg")
 
     def progress(stage, done, total):
         if (stage, done) == ("outlines", total):
-            limit_files(os.path.getsize("a.gpkg") - 1)
+            limit_files(size - 1)
 
     with pytest.raises(pymsocl.FileError, match=r"cannot write a\.gpkg: .*MiB free"):
         run(progress=progress, **options)

@@ -6,11 +6,14 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
+from rasters import write
 from scenes import patchwork
 
 import pymsocl
+from pymsocl.threads import resolve_threads
 
 PRELUDE = """
 import multiprocessing, signal, sys, numpy, pymsocl
@@ -121,3 +124,47 @@ def test_ctrl_c_ends_a_run_of_minutes_and_the_next_one_works(run_python, request
         except KeyboardInterrupt:
             print(outcome({name!r}))"""
     assert run_python(code) == [f"{name} True"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs fork")
+@pytest.mark.parametrize("name", ["in.jpg", "in.tif"])
+def test_a_child_forked_during_a_read_reads(run_python, tmp_path, name):
+    image, path = patchwork((300, 300))[0], tmp_path / name
+    write(path, image) if name == "in.tif" else iio.imwrite(path, image)
+    code = f"""
+        import threading
+        pymsocl.read_image(path := {str(path)!r})
+        def prefetch():
+            while not stop:
+                pymsocl.read_image(path)
+        stop, context = False, multiprocessing.get_context("fork")
+        (thread := threading.Thread(target=prefetch)).start()
+        for _ in range(5):
+            (child := context.Process(target=pymsocl.read_image, args=[path], daemon=True)).start()
+            child.join(30)
+            print(child.exitcode)
+        stop = True"""
+    assert run_python(code) == ["0"] * 5
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads GCC's OpenMP")
+def test_openmp_waits_briefly_and_the_environment_stays_as_it_was():
+    own = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    code = "import os, pymsocl; assert 'GOMP_SPINCOUNT' not in os.environ"
+    command, own["OMP_DISPLAY_ENV"] = (sys.executable, "-c", code), "verbose"
+    shown = subprocess.run(command, env=own, capture_output=True, text=True, check=True).stderr
+    assert "GOMP_SPINCOUNT = '3000'" in shown
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives the load")
+def test_a_busy_machine_gets_one_thread(monkeypatch):
+    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3)]
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    try:
+        assert 1 in {resolve_threads(None, 10**6) for _ in range(50)}
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+    monkeypatch.setattr(os, "cpu_count", lambda: 10**6)
+    assert resolve_threads(None, 10**6) == min(resolve_threads(None, 10**9), 51)

@@ -7,7 +7,7 @@ from itertools import count, cycle, islice, pairwise
 
 import numpy as np
 import pytest
-from scenes import made_of_integers, moving_square, patchwork
+from scenes import FIELDS, fields, finds, grain, made_of_integers, moving_square, patchwork
 from skimage.measure import label, regionprops_table
 
 import pymsocl
@@ -168,16 +168,31 @@ def test_memory_does_not_grow():
     assert held[2] - held[1] < VIDEO[0].nbytes
 
 
-def test_one_value_range_holds_from_a_black_start():
+def test_a_fade_from_black_ends_with_the_regions_of_the_scene_in_any_unit():
     frames = np.uint8(VIDEO * np.linspace(0, 1, len(VIDEO))[:, None, None, None] ** 3)
-    for scale, top in ((np.uint8(1), 255), (1 / 255, 1)):
-        results = list(pymsocl.segment_video(frames * scale))
-        assert {result.settings.value_range for result in results} == {(0, top)}
-    deep = frames.astype(np.uint16) * 257
-    assert np.array_equal(labels_of(deep, value_range=(0, 65535)), labels_of(frames))
-    deep[:20] //= 99
-    with pytest.raises(ValueError, match="give the video's own value_range"):
-        labels_of(deep)
+    labels = labels_of(frames, min_size=20)
+    assert finds(labels[-1], pymsocl.segment(VIDEO[-1], min_size=20).labels)
+    for other in (frames / 255, frames.astype(np.uint16) * 257):
+        assert np.array_equal(labels_of(other, min_size=20), labels)
+
+
+@pytest.mark.parametrize("opening", ["white", "dark", "other scene", "noise"])
+def test_each_scene_gets_its_own_scale(opening):
+    scene = np.uint16(fields(2000, 2600) + grain(3))
+    first = {
+        "white": scene * 0 + 65535,
+        "dark": scene // 100,
+        "other scene": np.uint16(fields(0, 60000)[::-1].T),
+        "noise": np.uint16(100 + grain(2)),
+    }[opening]
+    labels = labels_of([first] * 4 + [scene] * 4)
+    assert all(finds(each, FIELDS) for each in labels[4:])
+
+
+def test_labels_last_through_a_change_of_scale():
+    scene = fields(200, 900) + grain(1)
+    labels = labels_of([scene * gain for gain in (1, 1, 4, 4, 16)])
+    assert (labels == labels[0]).mean() > 0.99
 
 
 def test_progress_counts_frames():
