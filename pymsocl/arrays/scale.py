@@ -72,7 +72,7 @@ def choose_scale(
     if options.color_space == "auto" and len(values) == 3 and not value_range.share_a_unit(spreads):
         space = "raw"
     whole, shared = pooled(spreads), space != "raw" or len(values) == 1
-    plain = [band for band, each in enumerate(spreads) if each.low == each.high]
+    plain = [band for band, each in enumerate(spreads) if each.low == each.high and not each.noise]
     if plain and values.size and (whole.low == whole.high or not shared):
         middle = np.sort(sample.values[plain], axis=1)[:, values.shape[1] // 2]
         for band, rest in zip(

@@ -69,8 +69,10 @@ def measure_spread(values: Values, runs: Values, noise_share: float = 1) -> Spre
         if structure:  # a majority that is only noise has nothing to flatten
             margin = max(reach * (high - low) / structure, BYTE_STEPS * step)
             ordered = ordered[(ordered >= low - margin) & (ordered <= high + margin)]
-    # On a plain ground, the tails are the objects.
-    return Spread(*_ends(ordered, runs, TAIL_REACH * (1 - majorities[0][-1])), noise, step)
+    plainness = 1 - majorities[0][-1]
+    return Spread(
+        -_top(-ordered[::-1], -runs, plainness), _top(ordered, runs, plainness), noise, step
+    )
 
 
 @np.errstate(all="ignore")
@@ -107,7 +109,8 @@ def share_a_unit(spreads: list[Spread]) -> bool:
     """Say whether bands could be a photo's: all within 8 bits, or each a fair part of the whole."""
     low, high, _, step = pooled(spreads)
     widths = [
-        top - bottom for bottom, top in (widened(s, NOISE_SPAN) for s in spreads if s.low < s.high)
+        top - bottom
+        for bottom, top in (widened(s, NOISE_SPAN) for s in spreads if s.low < s.high or s.noise)
     ]
     return high - low < BYTE_STEPS * step or high - low < 4.03 * min(widths, default=math.inf)
 
@@ -129,18 +132,22 @@ def widened(spread: Spread, noise_span: float) -> Pair:
     return (min(low, 0.0), max(high, 0.0)) if abs(low) > 1e-290 else (0.0, 1.0)
 
 
-def _ends(ordered: Values, runs: Values, reach: float) -> Pair:
-    """Take the 1st and 99th percentiles, and go on into the tails for `reach` of their distance."""
-    tail = int(len(ordered) * TAIL_SHARE)
-    low, high = ordered[tail], ordered[-1 - tail]
-    if not reach:
-        return float(low), float(high)
-    # Only as far as three pixels in a row go, since single ones are speckle and no object.
-    threes, margin = np.stack([runs[:, :-2], runs[:, 1:-1], runs[:, 2:]]), reach * (high - low)
-    least = max(np.fmin.reduce(threes.max(axis=0), None, initial=low), low - margin)
-    most = min(np.fmax.reduce(threes.min(axis=0), None, initial=high), high + margin)
-    near = ordered[(ordered >= least) & (ordered <= most)]
-    return float(near[0]), float(near[-1])
+def _top(ordered: Values, runs: Values, plainness: float) -> float:
+    """Take the 99th percentile. On a plain ground, follow a tail of objects, and not of speckle."""
+    tail, middle = int(len(ordered) * TAIL_SHARE), ordered[len(ordered) // 2]
+    top = ordered[-1 - tail]
+    # What three pixels in a row all reach is part of an object.
+    solid = (
+        np.minimum(np.minimum(runs[:, :-2], runs[:, 1:-1]), runs[:, 2:]) if plainness else runs[:0]
+    )
+    solid = np.sort(solid[(solid >= middle) & (solid <= ordered[-1])])
+    if not len(solid) or top == middle:
+        return float(top)
+    solid_top = min(solid[max(len(solid) - 1 - int(runs.size * TAIL_SHARE / 2), 0)], top)
+    objects = min(max((solid_top - middle) / (top - middle) / 0.301 - 1.6, 0), 1)
+    farthest = max(min(solid[-1], top + TAIL_REACH * (top - middle)), top)
+    farthest = ordered[np.searchsorted(ordered, farthest, "right") - 1]
+    return float(top + plainness * (solid_top + objects * (farthest - solid_top) - top))
 
 
 def _without_fill(ordered: Values, distinct: int) -> Values:

@@ -95,7 +95,8 @@ class Segmentation:
     def overlay(self, *, color: tuple[int, int, int] = YELLOW) -> NDArray[np.uint8]:
         """Draw the boundaries in `color` over the image, as 8-bit RGB.
 
-        It shows the first three bands over the value range, and masked pixels black.
+        It shows the first three bands, stretched unless they are a picture's, and masked pixels
+        black.
         """
         return self._form.without_depth(self._overlay(slice(None), 1, color))
 

@@ -123,7 +123,8 @@ def test_enlarged_images_mostly_have_the_same_cut():
         image = patchwork((120, 160), patches=9, seed=seed)[0]
         large = np.asarray(Image.fromarray(image).resize((1280, 960), Image.Resampling.BICUBIC))
         small_cut, large_cut = (
-            pymsocl.segment(each, n_regions=9).labels for each in (image, large)
+            pymsocl.segment(each, n_regions=9, value_range=(0, 255)).labels
+            for each in (image, large)
         )
         overlaps = np.zeros((10, 10))
         np.add.at(overlaps, (small_cut, large_cut[4::8, 4::8]), 1 / small_cut.size)
@@ -170,10 +171,15 @@ def test_grey_and_its_three_band_copy_have_one_hierarchy():
     assert np.array_equal(grey.boundary_strength(), colour.boundary_strength())
 
 
-def test_the_hierarchy_is_that_of_this_release_on_every_machine():
+@pytest.mark.parametrize(
+    ("value_range", "expected"), [((0, 255), "98f01b83047d8303"), (None, "8fa655d1f9bff323")]
+)
+def test_the_hierarchy_is_that_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
-    strength = pymsocl.hierarchy(made_of_integers(), spatial_bandwidth=16).boundary_strength()
-    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == "98f01b83047d8303"
+    strength = pymsocl.hierarchy(
+        made_of_integers(), spatial_bandwidth=16, value_range=value_range
+    ).boundary_strength()
+    assert hashlib.sha256(strength.astype("<f4")).hexdigest()[:16] == expected
 
 
 @pytest.mark.parametrize(

@@ -123,13 +123,18 @@ def test_every_build_gives_the_same_kernels_and_clusters(make_backend, shape, ba
         assert np.array_equal(found, expected)
 
 
-def test_anisotropic_labels_are_those_of_this_release_on_every_machine():
+@pytest.mark.parametrize(
+    ("value_range", "expected"), [((0, 255), "c1f97be789727494"), (None, "1ad86fc144a0f7db")]
+)
+def test_anisotropic_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
     image, digest = made_of_integers(), hashlib.sha256()
     for sampling in ("adaptive", "dense"):
-        labels = pymsocl.segment(image, kernel="anisotropic", sampling=sampling).labels
+        labels = pymsocl.segment(
+            image, kernel="anisotropic", sampling=sampling, value_range=value_range
+        ).labels
         digest.update(labels.astype("<i4"))
-    assert digest.hexdigest()[:16] == "c1f97be789727494"
+    assert digest.hexdigest()[:16] == expected
 
 
 def test_a_photo_has_the_same_labels_on_opencl(data, opencl):

@@ -54,13 +54,17 @@ def test_256_bands_at_the_ends_of_their_range():
     assert np.array_equal(labels, 1 + (volume[..., 0] > 0))
 
 
-def test_labels_are_those_of_this_release_on_every_machine():
+@pytest.mark.parametrize(
+    ("value_range", "expected"), [((0, 255), "7760b98e8e9013a8"), (None, "52ff10d8d38c0163")]
+)
+def test_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
     image = made_of_integers()
     digest = hashlib.sha256()
     for options in OPTIONS:
-        digest.update(pymsocl.segment(image, device="cpu", **options).labels.astype("<i4"))
-    assert digest.hexdigest()[:16] == "35aaff00b107274c"
+        labels = pymsocl.segment(image, device="cpu", value_range=value_range, **options).labels
+        digest.update(labels.astype("<i4"))
+    assert digest.hexdigest()[:16] == expected
 
 
 @pytest.mark.parametrize("options", [*OPTIONS[:2], {"spatial_bandwidth": 8}], ids=str)

@@ -72,6 +72,12 @@ def test_a_quick_fade_is_no_cut():
     assert (labels == labels[0]).all()
 
 
+def test_a_pan_over_fine_stripes_is_no_cut():
+    image = made_of_integers()
+    labels = labels_of([image[t : t + 100, 3 * t : 3 * t + 160] for t in range(20)])
+    assert all(np.intersect1d(before, after).size for before, after in pairwise(labels))
+
+
 def test_a_still_scene_hardly_flickers():
     frames = noisy([made_of_integers()[:120, :160]] * 30, 5)
 
@@ -119,13 +125,17 @@ def test_invariants(seed, opencl):
     assert np.array_equal(labels_of(iter(frames), device=opencl, **options), labels)
 
 
-def test_video_labels_are_those_of_this_release_on_every_machine():
+@pytest.mark.parametrize(
+    ("value_range", "expected"), [((0, 255), "05a6ea6e4f23cc96"), (None, "eccf806774c82cf5")]
+)
+def test_video_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
     image, digest = made_of_integers(), hashlib.sha256()
     frames = [image[t : t + 100, 3 * t : 3 * t + 160] for t in range(20)]
     for kernel in ("gaussian", "anisotropic"):
-        digest.update(labels_of(frames, kernel=kernel, spatial_bandwidth=7).astype("<i4"))
-    assert digest.hexdigest()[:16] == "d35737c2c25ca529"
+        labels = labels_of(frames, kernel=kernel, spatial_bandwidth=7, value_range=value_range)
+        digest.update(labels.astype("<i4"))
+    assert digest.hexdigest()[:16] == expected
 
 
 def test_a_frames_result_works_with_gaps_in_its_labels():
