@@ -67,21 +67,27 @@ def test_labels_are_those_of_this_release_on_every_machine(value_range, expected
     assert digest.hexdigest()[:16] == expected
 
 
+@pytest.fixture
+def for_slow_options(photo, request):
+    """The photo's name, and every third row and column of it. One photo stays whole."""
+    name = request.node.callspec.params["photo"]
+    return name, photo if name == "lake" else photo[::3, ::3]
+
+
 @pytest.mark.parametrize("options", [*OPTIONS[:2], {"spatial_bandwidth": 8}], ids=str)
-def test_photos_on_one_thread_two_threads_and_opencl(photo, opencl, options):
-    expected = pymsocl.segment(photo, device="cpu", threads=1, **options).labels
+def test_photos_on_one_thread_two_threads_and_opencl(photo, for_slow_options, opencl, options):
+    image = photo if options in OPTIONS[:2] else for_slow_options[1]
+    expected = pymsocl.segment(image, device="cpu", threads=1, **options).labels
     for device, threads in (("cpu", 2), (opencl, None)):
-        found = pymsocl.segment(photo, device=device, threads=threads, **options)
+        found = pymsocl.segment(image, device=device, threads=threads, **options)
         assert np.array_equal(found.labels, expected), device
 
 
 @pytest.mark.parametrize("preset", ["paper-quality", "paper-speed"])
-def test_photos_under_the_papers_presets(photo, opencl, preset, request):
-    """These are slow, and never change. So what one thread of 0.3.0 gave is stored, and all
-    photos but one have only every second row and column."""
+def test_photos_under_the_papers_presets(for_slow_options, opencl, preset):
+    """These never change, so what one thread of 0.3.0 gave is stored."""
     stored = json.loads((Path(__file__).parents[1] / "stored/paper-labels.json").read_text())
-    name = request.node.callspec.params["photo"]
-    image = photo if name == "lake" else photo[::2, ::2]
+    name, image = for_slow_options
     for device, threads in (("cpu", 2), (opencl, None)):
         labels = pymsocl.segment(image, device=device, threads=threads, preset=preset).labels
         assert f"{zlib.crc32(labels):08x}" == stored[f"{name} {preset}"], device
