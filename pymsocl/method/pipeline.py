@@ -5,7 +5,7 @@ from pymsocl.backends.protocol import Ints
 from pymsocl.method.assignment import assign_to_closest_modes, assign_to_paths
 from pymsocl.method.clusters import WHOLE_IMAGE, Clusters, Scope
 from pymsocl.method.dense import cluster_densely
-from pymsocl.method.density import anisotropic_density
+from pymsocl.method.density import Density, anisotropic_density
 from pymsocl.method.features import make_features, mean_features
 from pymsocl.method.merging import merge_clusters
 from pymsocl.method.modes import Modes
@@ -26,14 +26,10 @@ def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters
     del volume
     features = mean_features(run, pixels, scope.feature_box)
     lattice, density = make_lattice(run, pixels), anisotropic_density(run, pixels)
-    sampler, modes = Sampler(run, lattice, scope.to_seed), scope.earlier or Modes.none(pixels.grid)
+    sampler = Sampler(run, lattice, scope.to_seed)
 
-    # 2. Sampling: a kernel starts in each cell that is not yet covered.
-    while seeds := sampler.next_seeds():
-        # 3. Mode seeking: the kernels climb the density.
-        kernels = seek_modes(run, lattice, seeds, density)
-        # 4. Assignment: their paths cover the samples near them. The rest take the closest mode.
-        modes = assign_to_paths(run, sampler, kernels, modes)
+    # 2 to 4. Rounds of kernels cover nearly all samples. The rest take the closest mode.
+    modes = run_rounds(run, sampler, density, scope.earlier or Modes.none(pixels.grid))
     modes = assign_to_closest_modes(run, pixels, sampler, density, modes, scope.to_label)
     labels = gather_labels(run, pixels)
     found = {"masked": pixels.masked, "modes": modes, "features": features}
@@ -42,6 +38,17 @@ def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters
     # 5. Merging: clusters that touch and are alike in colour join.
     clusters = Clusters.of(run, labels.download(), modes.colours, **found)
     return merge_clusters(run, clusters, labels) if scope.merge else clusters
+
+
+def run_rounds(run: Run, sampler: Sampler, density: Density | None, modes: Modes) -> Modes:
+    """Start kernels until the sampler has had enough. Returns `modes` with theirs added."""
+    # 2. Sampling: a kernel starts in each cell that is not yet covered.
+    while seeds := sampler.next_seeds():
+        # 3. Mode seeking: the kernels climb the density.
+        kernels = seek_modes(run, sampler.samples, seeds, density)
+        # 4. Assignment: their paths cover the samples near them.
+        modes = assign_to_paths(run, sampler, kernels, modes)
+    return modes
 
 
 def label_volume(run: Run, volume: Volume) -> tuple[Ints, int]:
