@@ -20,8 +20,8 @@ FLAGS.append("-fno-trapping-math")
 FLAGS += os.environ.get("PYMSOCL_CFLAGS", "").split()
 SHARED = "pymsocl._cpu._cyutility"
 PORTABLE = (
-    "loops_baseline binning cues graph measuring neighbours outlining painting pieces"
-    " processor tracking"
+    "loops_baseline binning contours cues graph measuring neighbours outlining painting"
+    " pieces processor tracking"
 )
 MODULES = {name: [] for name in PORTABLE.split()}
 if sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2")):

@@ -6,7 +6,6 @@ from cython.parallel cimport prange
 include "terms.pxi"
 
 cdef enum:
-    NEARBY_PROBES = 8
     EDGES_PER_THREAD = 30000
     EDGES_AHEAD = 8
 
@@ -14,25 +13,6 @@ cdef enum:
 cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
     cdef uint64_t key = ranking(cost)
     return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63
-
-
-cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
-    return (ends[0] == a) & (ends[1] == b)
-
-
-cdef inline int *slot_of(
-    int *slots, uint64_t count, const Graph *graph, int a, int b,
-) noexcept nogil:
-    """Find the slot with the edge of a < b, or a free one. Edges come roughly in the order of
-    their nodes, so it lies in b's share of the table if it can."""
-    cdef uint64_t mixed = hash_bits(pair_key(a, b), 32)
-    cdef uint64_t slot = (count - 1) // graph.nodes * b + mixed % NEARBY_PROBES
-    cdef int64_t probes = 0
-    while slots[slot] >= 0 and not is_pair(graph.ends + 2 * <int64_t>slots[slot], a, b):
-        probes += 1
-        slot = mixed * count >> 32 if probes == NEARBY_PROBES else slot + 1
-        slot *= slot < count + NEARBY_PROBES
-    return slots + slot
 
 
 cdef class BorderGraph(RegionGraph):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 include "joining.pxi"
+include "balancing.pxi"
 
 cdef extern from * nogil:
     void fetch_ahead "__builtin_prefetch"(const void *)
@@ -18,34 +18,38 @@ cdef class RegionGraph:
     """Regions and their contacts. It takes over the arrays that it is given.
 
     `totals` has a row for each node: its size, and its sum in each band. `edges` has a row for
-    each pair of nodes that touch; repeats and loops are ignored. `region_of` follows the first
-    nodes through every join.
+    each pair of nodes that touch, and may have repeats. `region_of` follows the first nodes
+    through every join. Only `join_cheapest` needs the edges' `lengths` and the nodes' `spreads`.
     """
 
     cdef Graph graph
     cdef object arrays
     cdef readonly object region_of
 
-    def __init__(self, int64_t[:, ::1] totals, int[:, ::1] edges):
-        cdef int64_t edge, kept = 0
+    def __init__(self, totals, edges, lengths=None, spreads=None):
+        self.adopt(totals, edges, lengths, spreads)
+        self.region_of = np.arange(len(totals), dtype=np.int32)
         with nogil:
-            for edge in range(edges.shape[0]):
-                edges[kept, 0], edges[kept, 1] = edges[edge, 0], edges[edge, 1]
-                kept += edges[edge, 0] != edges[edge, 1]
-        self.adopt(totals, edges)
-        self.graph.edges = kept
-        self.region_of = np.arange(totals.shape[0], dtype=np.int32)
+            separate(&self.graph)
+            contract_edges(&self.graph)
 
-    cdef adopt(self, int64_t[:, ::1] totals, int[:, ::1] edges):
+    cdef adopt(
+        self, int64_t[:, ::1] totals, int[:, ::1] edges, int[::1] lengths=None,
+        int64_t[::1] spreads=None,
+    ):
         cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
         cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
         cdef int[::1] groups = np.empty(nodes, np.int32)
-        cdef float[::1] means = np.empty(<int64_t>nodes * bands, np.float32)
+        cdef float[::1] means = np.empty(<int64_t>nodes * (1 + bands), np.float32)
         cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
-        self.arrays = totals, edges, waits, groups, means, nearest
+        if lengths is None:
+            lengths = np.zeros(edges.shape[0], np.int32)
+        self.arrays = totals, edges, waits, groups, means, nearest, lengths, spreads
         self.graph = Graph(
-            nodes, bands, edges.shape[0], &totals[0, 0], &edges[0, 0],
+            nodes, bands, edges.shape[0], &totals[0, 0], NULL, &edges[0, 0], &lengths[0],
             &waits[0], &groups[0], &means[0], &nearest[0])
+        if spreads is not None:
+            self.graph.spreads = &spreads[0]
 
     def __len__(self):
         return self.graph.nodes
@@ -87,6 +91,44 @@ cdef class RegionGraph:
             self.contract_groups()
         return choosers > 0
 
+    def join_cheapest(
+        self, Rule rule, float limit, float rise, *, int64_t smaller_than=INT64_MAX,
+        list history=None,
+    ):
+        """Join the nodes smaller than `smaller_than` across every border that costs under `limit`
+        by balancing.pxi. The rounds allow ever higher costs, each `rise` times the last.
+
+        `history` gets each round's joins, as pairs of the first nodes, and their costs.
+        """
+        if self.graph.spreads == NULL and self.graph.nodes:
+            raise ValueError("the graph has no spreads")
+        cdef int[::1] chosen_lengths = np.empty(self.graph.nodes, np.int32)
+        cdef unsigned char[::1] choosing = np.empty(self.graph.nodes, np.uint8)
+        cdef int[::1] slots = np.empty(slots_for(self.graph.edges), np.int32)
+        cdef int[:, ::1] joins = np.empty((self.graph.nodes * (history is not None), 2), np.int32)
+        cdef float[::1] costs = np.empty(joins.shape[0], np.float32)
+        cdef Merging merging
+        cdef bint more = True
+        merging.rule, merging.slots, merging.joined = rule, &slots[0], True
+        merging.chosen_lengths, merging.choosing = &chosen_lengths[0], &choosing[0]
+        merging.joins, merging.costs = NULL, &costs[0]
+        if history is not None:
+            merging.joins = &joins[0, 0]
+        start_merging(&merging, limit, rise, smaller_than)
+        separate(&self.graph)
+        while more:
+            with nogil:
+                if merging.joined:
+                    contract_edges_fully(&self.graph, merging.slots)
+                more = unite_cheapest(&self.graph, &merging)
+            if merging.joined:
+                if history is not None:
+                    members = np.empty(self.graph.nodes, np.int32)
+                    members[self.region_of] = np.arange(len(self.region_of))
+                    pairs = members[joins.base[:merging.joined]]
+                    history.append((pairs, costs.base[:merging.joined].copy()))
+                self.follow_groups()
+
     cdef contract_groups(self):
         self.follow_groups()
         with nogil:
@@ -105,7 +147,6 @@ cdef class RegionGraph:
 
 
 include "borders.pxi"
-include "streaming.pxi"
 
 
 def pairs_in_matrix(const int[:, ::1] words):

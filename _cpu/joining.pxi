@@ -1,6 +1,6 @@
-# The one way in which regions join: each to its nearest neighbour, all at once.
+# The region graph, and the paper's way to join its nodes: each to its nearest neighbour, at once.
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 include "hashing.pxi"
@@ -11,15 +11,17 @@ cdef struct Graph:
     int bands
     int64_t edges
     int64_t *totals  # per node: its size, and then its sum in each band
+    int64_t *spreads  # per node: the sum of its parts' squared distances from its mean
     int *ends  # per edge: two nodes; repeats are allowed
+    int *lengths  # per edge: that of the border; repeats add up
     unsigned char *waits  # per node: it may be joined, but chooses no neighbour
     int *groups  # per node: its union-find parent, and after `contract_nodes` its new number
-    float *means  # scratch
+    float *means  # scratch, as large as the totals
     uint64_t *nearest  # scratch
 
 
 cdef enum:
-    RECENT_EDGES_BITS = 12
+    NEARBY_PROBES = 8
 
 
 cdef inline int root(int *parents, int node) noexcept nogil:
@@ -122,6 +124,7 @@ cdef inline void sum_groups(Graph *graph, int64_t size) noexcept nogil:
     cdef int count = 0
     cdef int *groups = graph.groups
     cdef int64_t *totals = graph.totals
+    cdef int64_t *spreads = graph.spreads
     cdef unsigned char *waits = graph.waits
     for node in range(graph.nodes):
         # In place, as a group's number is at most its first node's. Branches would be mispredicted.
@@ -132,28 +135,74 @@ cdef inline void sum_groups(Graph *graph, int64_t size) noexcept nogil:
         keep = -(parent != node)
         count += parent == node
         waits[group] = (waits[group] & keep) | waits[node]
+        if spreads != NULL:
+            spreads[group] = (spreads[group] & keep) + spreads[node]
         for i in range(size):
             totals[group * size + i] = (totals[group * size + i] & keep) + totals[node * size + i]
     graph.nodes = count
 
 
+cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
+    return (ends[0] == a) & (ends[1] == b)
+
+
+cdef inline int added(int length, int more) noexcept nogil:
+    return <int>min(<int64_t>length + more, INT32_MAX)
+
+
 cdef void contract_edges(Graph *graph) noexcept nogil:
-    cdef uint64_t recent[1 << RECENT_EDGES_BITS]
-    cdef uint64_t key, slot
+    """Renumber the edges' ends by `groups`, and drop those inside a node. It never branches."""
     cdef int64_t edge, kept = 0
     cdef int a, b
     cdef int *ends = graph.ends
+    cdef int *lengths = graph.lengths
     cdef const int *groups = graph.groups
-    memset(recent, 0, sizeof(recent))
     for edge in range(graph.edges):
-        a = groups[ends[2 * edge]]
-        b = groups[ends[2 * edge + 1]]
-        key = pair_key(a, b)
-        slot = hash_bits(key, RECENT_EDGES_BITS)
-        ends[2 * kept] = a
-        ends[2 * kept + 1] = b
-        kept += (a != b) & (recent[slot] != key)
-        recent[slot] = key
+        a, b = groups[ends[2 * edge]], groups[ends[2 * edge + 1]]
+        ends[2 * kept], ends[2 * kept + 1], lengths[kept] = a, b, lengths[edge]
+        kept += a != b
+    graph.edges = kept
+
+
+cdef inline int64_t slots_for(int64_t edges) noexcept nogil:
+    return 2 * edges + 1 + NEARBY_PROBES
+
+
+cdef inline int *slot_of(
+    int *slots, uint64_t count, const Graph *graph, int a, int b,
+) noexcept nogil:
+    """Find the slot with the edge of a < b, or a free one. Edges come roughly in the order of
+    their nodes, so it lies in b's share of the table if it can."""
+    cdef uint64_t mixed = hash_bits(pair_key(a, b), 32)
+    cdef uint64_t slot = (count - 1) // graph.nodes * b + mixed % NEARBY_PROBES
+    cdef int64_t probes = 0
+    while slots[slot] >= 0 and not is_pair(graph.ends + 2 * <int64_t>slots[slot], a, b):
+        probes += 1
+        slot = mixed * count >> 32 if probes == NEARBY_PROBES else slot + 1
+        slot *= slot < count + NEARBY_PROBES
+    return slots + slot
+
+
+cdef void contract_edges_fully(Graph *graph, int *slots) noexcept nogil:
+    """Renumber the edges' ends by `groups`, and add up their repeats too."""
+    cdef Graph local = graph[0]
+    cdef int64_t edge, kept = 0
+    cdef int a, b
+    cdef int *slot
+    memset(slots, -1, slots_for(local.edges) * sizeof(int))
+    for edge in range(local.edges):
+        a, b = local.groups[local.ends[2 * edge]], local.groups[local.ends[2 * edge + 1]]
+        a, b = min(a, b), max(a, b)
+        if a == b:
+            continue
+        slot = slot_of(slots, 2 * local.edges + 1, &local, a, b)
+        if slot[0] >= 0:
+            local.lengths[slot[0]] = added(local.lengths[slot[0]], local.lengths[edge])
+            continue
+        slot[0] = <int>kept
+        local.ends[2 * kept], local.ends[2 * kept + 1] = a, b
+        local.lengths[kept] = local.lengths[edge]
+        kept += 1
     graph.edges = kept
 
 
@@ -164,6 +213,7 @@ cdef void isolate_empty_nodes(Graph *graph) noexcept nogil:
     for edge in range(graph.edges):
         a, b = ends[2 * edge], ends[2 * edge + 1]
         ends[2 * kept], ends[2 * kept + 1] = <int>a, <int>b
+        graph.lengths[kept] = graph.lengths[edge]
         kept += (graph.totals[a * size] > 0) & (graph.totals[b * size] > 0)
     graph.edges = kept
 

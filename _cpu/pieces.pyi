@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 from pymsocl.backends.protocol import Ints
 
 def split_patches(
@@ -11,4 +13,8 @@ def split_patches(
     threads: int,
     origin: tuple[int, ...],
     whole: tuple[int, ...],
-) -> tuple[Ints, Ints, Ints, Ints]: ...
+    face_lengths: tuple[int, ...],
+    rule: Mapping[str, float],
+    limit: float,
+    rise: float,
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints]: ...

@@ -4,12 +4,12 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 include "joining.pxi"
+include "balancing.pxi"
 include "runs.pxi"
 
 
@@ -27,12 +27,18 @@ cdef struct Split:
     const int *region_of
     const int *colours
     int bands
+    int face_lengths[3]  # what two neighbouring pixels add to a border, along each axis
     int speck_size
     bint masked
+    Rule rule
+    float limit
+    float rise
 
 
 cdef struct Workspace:
     Graph graph
+    Merging merging
+    int64_t *spreads
     int *row_starts  # per row: its first run
     int *run_ends  # per run: the column after it
     int *run_regions
@@ -46,8 +52,10 @@ cdef struct Found:
     int nodes
     int64_t edges
     int64_t *totals
+    int64_t *spreads
     int64_t *firsts
     int *ends
+    int *lengths
 
 
 cdef inline void fetch_row(const int *row, int width) noexcept nogil:
@@ -68,7 +76,7 @@ cdef inline int encode_row(
     cdef const int *region_of = split.region_of
     cdef const int *colours = split.colours
     cdef int64_t i, keep, cluster, end, length, x = 0, start = 0
-    cdef int region, previous = -1
+    cdef int region, previous = ~region_of[clusters[0]]
     cdef uint64_t ends
     for i in range(1 + bands):
         totals[i] = 0
@@ -97,14 +105,15 @@ cdef inline int encode_row(
     return run + 1
 
 
-cdef void connect_rows(Workspace *work, int row, int other_row) noexcept nogil:
+cdef void connect_rows(Workspace *work, int row, int other_row, int face) noexcept nogil:
     """Link the runs of two rows that overlap if they are of one region, else add an edge."""
-    cdef int a = work.row_starts[row], b = work.row_starts[other_row], a_end, b_end
+    cdef int a = work.row_starts[row], b = work.row_starts[other_row], a_end, b_end, x = 0
     cdef int stop = work.row_starts[row + 1]
     cdef const int *run_ends = work.run_ends
     cdef const int *regions = work.run_regions
     cdef int *links = work.links + 2 * work.link_count
     cdef int *edges = work.graph.ends + 2 * work.graph.edges
+    cdef int *lengths = work.graph.lengths + work.graph.edges
     cdef bint same
     while a < stop:
         same = regions[a] == regions[b]
@@ -116,6 +125,9 @@ cdef void connect_rows(Workspace *work, int row, int other_row) noexcept nogil:
         edges += 2 - 2 * same
         a_end = run_ends[a]
         b_end = run_ends[b]
+        lengths[0] = (min(a_end, b_end) - x) * face
+        lengths += 1 - same
+        x = min(a_end, b_end)
         a += a_end <= b_end
         b += b_end <= a_end
     work.link_count = (links - work.links) // 2
@@ -160,11 +172,12 @@ cdef void build_graph(const Split *split, Workspace *work, const int *box) noexc
         for run in range(runs - first - 1):
             graph.ends[2 * (graph.edges + run)] = first + run
             graph.ends[2 * (graph.edges + run) + 1] = first + run + 1
+            graph.lengths[graph.edges + run] = split.face_lengths[2]
         graph.edges += runs - first - 1
         if y > box[1]:
-            connect_rows(work, row, row - 1)
+            connect_rows(work, row, row - 1, split.face_lengths[1])
         if z > box[0]:
-            connect_rows(work, row, row - height)
+            connect_rows(work, row, row - height, split.face_lengths[0])
     graph.nodes = runs
 
 
@@ -189,12 +202,42 @@ cdef void write_pieces(
         memcpy(split.pieces + start, line, width * sizeof(int))
 
 
+cdef inline void contract_and_follow(Graph *graph, int *joined, int count) noexcept nogil:
+    cdef int piece
+    contract_nodes(graph)
+    for piece in range(count):
+        joined[piece] = graph.groups[joined[piece]]
+
+
+cdef void join_in_patch(const Split *split, Workspace *work, int *joined) noexcept nogil:
+    """Absorb the specks, and remove the cheapest borders. `joined` gets each piece's new node."""
+    cdef Graph *graph = &work.graph
+    cdef Merging *merging = &work.merging
+    cdef int piece, pieces = graph.nodes
+    for piece in range(pieces):
+        joined[piece] = piece
+    while unite_nearest(graph, INFINITY, split.speck_size):
+        contract_and_follow(graph, joined, pieces)
+        contract_edges(graph)
+    graph.spreads = <int64_t *>memset(work.spreads, 0, graph.nodes * sizeof(int64_t))
+    if split.limit == 0:
+        return
+    merging.rule = split.rule
+    start_merging(merging, split.limit, split.rise, INT64_MAX)
+    contract_edges_fully(graph, merging.slots)
+    while unite_cheapest(graph, merging):
+        if merging.joined:
+            contract_and_follow(graph, joined, pieces)
+            contract_edges_fully(graph, merging.slots)
+
+
 cdef void split_patch(
     const Split *split, Workspace *work, const int *box, Found *found,
 ) noexcept nogil:
     cdef Graph *graph = &work.graph
     build_graph(split, work, box)
     cdef int run, runs = graph.nodes
+    graph.spreads = NULL
     separate(graph)
     unite_pairs(graph, work.links, work.link_count)
     contract_nodes(graph)
@@ -202,31 +245,23 @@ cdef void split_patch(
     if split.masked:
         isolate_empty_nodes(graph)
     memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
-
-    cdef int pieces = graph.nodes
-    cdef int *joined = work.links
-    for run in range(pieces):
-        joined[run] = run
-    while unite_nearest(graph, INFINITY, split.speck_size):
-        contract_nodes(graph)
-        contract_edges(graph)
-        for run in range(pieces):
-            joined[run] = graph.groups[joined[run]]
+    join_in_patch(split, work, work.links)
     for run in range(runs):
-        work.run_pieces[run] = joined[work.run_pieces[run]]
+        work.run_pieces[run] = work.links[work.run_pieces[run]]
 
-    cdef size_t totals_size = graph.nodes * (1 + split.bands) * sizeof(int64_t)
-    cdef size_t firsts_size = (graph.nodes + 1) * sizeof(int64_t)
-    cdef size_t ends_size = 2 * graph.edges * sizeof(int)
-    found.totals = <int64_t *>malloc(totals_size + firsts_size + ends_size)
+    cdef int64_t nodes = graph.nodes, edges = graph.edges, columns = 1 + split.bands
+    found.totals = <int64_t *>malloc(8 * (nodes * (columns + 2) + 1) + 12 * edges)
     if found.totals == NULL:
         return
-    found.nodes = graph.nodes
-    found.edges = graph.edges
-    found.firsts = found.totals + graph.nodes * (1 + split.bands)
-    found.ends = <int *>(found.firsts + graph.nodes + 1)
-    memcpy(found.totals, graph.totals, totals_size)
-    memcpy(found.ends, graph.ends, ends_size)
+    found.nodes, found.edges = graph.nodes, edges
+    found.spreads = found.totals + nodes * columns
+    found.firsts = found.spreads + nodes
+    found.ends = <int *>(found.firsts + nodes + 1)
+    found.lengths = found.ends + 2 * edges
+    memcpy(found.totals, graph.totals, 8 * nodes * columns)
+    memcpy(found.spreads, graph.spreads, 8 * nodes)
+    memcpy(found.ends, graph.ends, 8 * edges)
+    memcpy(found.lengths, graph.lengths, 4 * edges)
     write_pieces(split, work, box, found.firsts)
 
 
@@ -245,10 +280,16 @@ cdef class Workspaces:
             work.graph.bands = bands
             work.graph.totals = <int64_t *>self.take(8 * pixels * (1 + bands))
             work.graph.ends = <int *>self.take(24 * pixels + 8)
+            work.graph.lengths = <int *>self.take(12 * pixels + 4)
             work.graph.waits = <unsigned char *>self.take(pixels)
             work.graph.groups = <int *>self.take(4 * pixels)
-            work.graph.means = <float *>self.take(4 * pixels * bands)
+            work.graph.means = <float *>self.take(4 * pixels * (1 + bands))
             work.graph.nearest = <uint64_t *>self.take(8 * pixels)
+            work.spreads = <int64_t *>self.take(8 * pixels)
+            work.merging.chosen_lengths = <int *>self.take(4 * pixels)
+            work.merging.choosing = <unsigned char *>self.take(pixels)
+            work.merging.slots = <int *>self.take(4 * slots_for(3 * pixels))
+            work.merging.joins = NULL
             work.row_starts = <int *>self.take(4 * pixels + 4)
             work.run_ends = <int *>self.take(4 * pixels)
             work.run_regions = <int *>self.take(4 * pixels)
@@ -265,15 +306,17 @@ cdef class Workspaces:
 def split_patches(
     const int[:, :, ::1] clusters, const int[::1] region_of, const int[:, ::1] colours,
     const int[:, ::1] boxes, int speck_size, bint masked, int[:, :, ::1] pieces, int threads,
-    origin, whole,
+    origin, whole, face_lengths, Rule rule, float limit, float rise,
 ):
     """Split each box (z, y, x, and their ends) into face-connected pieces of one region.
 
-    Pieces smaller than `speck_size` that touch no other box join their nearest neighbours.
+    Pieces smaller than `speck_size` that touch no other box join their nearest neighbours, and
+    then those that touch no other box remove the borders that cost under `limit` by the `rule`.
     If `masked`, there may be pieces of cluster 0, which have no size and no edges.
     `pieces` gets numbers that start from 0 in each box; the rows of `clusters` may be longer.
     They lie at `origin` in an image of shape `whole`, whose other boxes count as boxes too.
-    Returns each box's first node, and the totals, first pixels and edges of all nodes.
+    Returns each box's first node, all nodes' totals, spreads and first pixels, and the edges with
+    their lengths.
     """
     cdef Split split
     split.clusters = &clusters[0, 0, 0]
@@ -287,6 +330,8 @@ def split_patches(
     split.bands = colours.shape[1]
     split.speck_size = speck_size
     split.masked = masked
+    split.face_lengths = face_lengths
+    split.rule, split.limit, split.rise = rule, limit, rise
     cdef Py_ssize_t box, first, end, count = boxes.shape[0]
     corners = np.asarray(boxes)
     threads = min(threads, count)
@@ -318,14 +363,19 @@ cdef tuple gather(const Found *found, Py_ssize_t count, int bands):
     cdef int[::1] offsets = np.empty(count, np.int32)
     cdef int64_t[:, ::1] totals = np.empty((node, 1 + bands), np.int64)
     cdef int64_t[::1] firsts = np.empty(node, np.int64)
+    cdef int64_t[::1] spreads = np.empty(node, np.int64)
+    cdef int[::1] lengths = np.empty(edge, np.int32)
     cdef int[::1] ends = np.empty(2 * edge, np.int32)
     node = edge = 0
     for box in range(count):
         offsets[box] = <int>node
         memcpy(&totals[node, 0], found[box].totals, 8 * found[box].nodes * (1 + bands))
         memcpy(&firsts[node], found[box].firsts, 8 * found[box].nodes)
+        memcpy(&spreads[node], found[box].spreads, 8 * found[box].nodes)
+        memcpy(&lengths[edge], found[box].lengths, 4 * found[box].edges)
         for i in range(2 * found[box].edges):
             ends[2 * edge + i] = found[box].ends[i] + <int>node
         node += found[box].nodes
         edge += found[box].edges
-    return offsets.base, totals.base, firsts.base, ends.base.reshape(-1, 2)
+    edges = ends.base.reshape(-1, 2)
+    return offsets.base, totals.base, spreads.base, firsts.base, edges, lengths.base

@@ -48,10 +48,10 @@ cdef inline void choose_row(
     cdef int held
     for x in range(width):
         held = (distances2[x] < limits2[x]) & (regions[x] != 0) & (clusters[x] != 0)
-        places[x] = 2 * regions[x] + held
+        places[x] = regions[x] & -held
     for x in range(width):
-        held = -(places[x] & 1)
-        chosen[x] = (held & ((places[x] >> 1) + offset)) | (~held & clusters[x])
+        held = -(places[x] != 0)
+        chosen[x] = (held & (places[x] + offset)) | (~held & clusters[x])
 
 
 cdef inline void renew_row(
@@ -102,7 +102,7 @@ def hold_still_pixels(
     int[:, ::1] places, int threads,
 ):
     """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster; and
-    `places` to twice its region, plus 1 if it is still.
+    `places` to its region if it is still, and else to 0.
 
     Changes are measured from `reference`, which is renewed where pixels are not still. It and the
     features are (y, band, x).

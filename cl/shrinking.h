@@ -1,10 +1,11 @@
-/* A smaller image, for a hierarchy's cues: the mean features of each box of `stride` pixels, or
-   ABSENT where all are. `means` is (rows, bands, shape[X]). A task is one of its rows. */
+/* A smaller image, for contours and a hierarchy's cues: the mean features of each box of `stride`
+   pixels, or ABSENT where all are. `means` is (rows, bands, shape[X]). A task is one of its rows. */
 
 typedef struct {
     int stride[AXES];
     int shape[AXES];
     int first_row;
+    int row_step; /* a box may take only every so many of its rows, around its middle */
 } Boxes;
 
 INLINE void shrink_row(const int bands, const i64 row, const Grid *grid, const Boxes *boxes,
@@ -13,6 +14,7 @@ INLINE void shrink_row(const int bands, const i64 row, const Grid *grid, const B
     const int top = (int)(row + boxes->first_row) % boxes->shape[Y] * boxes->stride[Y];
     const int back = min(front + boxes->stride[Z], grid->shape[Z]);
     const int bottom = min(top + boxes->stride[Y], grid->shape[Y]);
+    const int step = boxes->row_step, first = top + (bottom - top - 1) % step / 2;
     const i64 pitch = grid->pitch;
     for (int box = MEMBER; box < boxes->shape[X]; box += TEAM) {
         const int left = box * boxes->stride[X];
@@ -24,9 +26,9 @@ INLINE void shrink_row(const int bands, const i64 row, const Grid *grid, const B
             for (int z = front; z < back; z++)
                 for (int x = left; x < right; x += LANES) {
                     global const short *column =
-                        features + (row_number(grid, z, top) * bands + band) * pitch + x;
+                        features + (row_number(grid, z, first) * bands + band) * pitch + x;
                     vint sum = ints(0), present = ints(0); /* a box has under 2^16 rows */
-                    for (int y = top; y < bottom; y++, column += bands * pitch) {
+                    for (int y = first; y < bottom; y += step, column += step * bands * pitch) {
                         const vint value = load_shorts(column);
                         sum += vmax(value, ints(0));
                         present += 1 + (value >> 15);

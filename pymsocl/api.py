@@ -12,7 +12,7 @@ from pymsocl.hierarchies.tree import Hierarchy
 from pymsocl.method.pipeline import label_volume
 from pymsocl.options.anisotropic import KERNELS, Anisotropic, resolve_kernel
 from pymsocl.options.declaring import Flag, option, takes
-from pymsocl.options.keywords import Options, RegionOptions, SegmentOptions, VolumeOptions
+from pymsocl.options.keywords import HierarchyOptions, Options, SegmentOptions, VolumeOptions
 from pymsocl.results.ellipses import Ellipses, fit_ellipses
 from pymsocl.results.segmentation import Segmentation
 from pymsocl.results.smoothing import smooth_volume
@@ -55,8 +55,8 @@ def segment_volume(volume: ArrayLike, options: VolumeOptions) -> Segmentation:
     return _segment(volume, options, AXES)
 
 
-@takes(RegionOptions)
-def hierarchy(image: ArrayLike, options: RegionOptions) -> Hierarchy:
+@takes(HierarchyOptions)
+def hierarchy(image: ArrayLike, options: HierarchyOptions) -> Hierarchy:
     """Segment an image once, to cut it into any number of regions afterwards.
 
     The leaves are the connected pieces of the mean shift clusters, of at least `min_size` pixels;
@@ -93,7 +93,7 @@ def _segment(image: ArrayLike, options: SegmentOptions, axes: int = 2) -> Segmen
     return job.segmentation(labels, count, device)
 
 
-def _hierarchy(image: ArrayLike, options: RegionOptions, axes: int = 2) -> Hierarchy:
+def _hierarchy(image: ArrayLike, options: HierarchyOptions, axes: int = 2) -> Hierarchy:
     job = Job.of(image, options, axes, for_leaves=True)
     (labels, count, joins, levels), device = job.run(rank_volume)
     return Hierarchy(job.segmentation(labels, count, device), joins, levels)

@@ -2,6 +2,7 @@
 
 from pymsocl.arrays.images import Volume
 from pymsocl.backends.protocol import Floats, Ints
+from pymsocl.hierarchies.balanced import rank_by_balance
 from pymsocl.hierarchies.cues import Leaves, box_shape, describe_leaves
 from pymsocl.hierarchies.ranking import rank
 from pymsocl.method.clusters import Scope
@@ -23,6 +24,11 @@ def find_leaves(run: Run, volume: Volume) -> tuple[Ints, Leaves | None]:
 
 def rank_volume(run: Run, volume: Volume) -> tuple[Ints, int, Ints, Floats]:
     """Return the labels of the leaves, their count, and the joins and levels of their hierarchy."""
+    if run.settings.merging == "balanced":
+        clusters = mean_shift(run, volume, Scope(merge=False))
+        run.monitor.report("merging", 0, 1)
+        with run.monitor.stage("merging"):
+            return rank_by_balance(run, clusters)
     labels, leaves = find_leaves(run, volume)
     with run.monitor.stage("merging"):
         return labels, len(leaves.sizes) if leaves else 0, *rank(leaves, run.threads)

@@ -15,7 +15,7 @@ class Scope(NamedTuple):
     """Narrows or extends the work, for an image that is a part of something larger."""
 
     merge: bool = True
-    """False leaves step 5 to the caller."""
+    """False leaves out the paper's step 5."""
     feature_box: PerAxis | None = None
     """Asks for the mean features of each box of so many pixels."""
     earlier: Modes | None = None

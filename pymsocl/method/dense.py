@@ -34,7 +34,7 @@ def cluster_densely(run: Run, volume: Volume, scope: Scope) -> Clusters:
     with run.monitor.stage("assignment"):
         labels, colours = _bin_modes(modes, run.layout.pixels)
     # A bin of colour lies all over the image, so it is its connected pieces that merge.
-    within2 = run.colours.range2 if scope.merge else 0
+    within2 = run.colours.range2 if scope.merge and run.settings.procedure.merges_pieces else 0
     return Clusters.of(run, labels, colours, merge_within2=within2, **found)
 
 

@@ -52,10 +52,12 @@ def make_features(run: Run, volume: Volume) -> Samples:
         return pixels
 
 
-def mean_features(run: Run, pixels: Samples, box: PerAxis | None) -> NDArray[np.int16]:
+def mean_features(
+    run: Run, pixels: Samples, box: PerAxis | None, row_step: int = 1
+) -> NDArray[np.int16]:
     """Return the mean features of each box of pixels as (row, band, x), if a box is given.
 
-    For boxes of one pixel, they may share the backend's memory.
+    Only every `row_step`th row of a box counts. For boxes of one pixel, they may share the backend's memory.
     """
     backend, grid, parts = run.backend, pixels.grid, []
     if box is None or max(box) == 1:
@@ -64,8 +66,10 @@ def mean_features(run: Run, pixels: Samples, box: PerAxis | None) -> NDArray[np.
     with run.monitor.stage("sampling"):
         for slab, rows in rows_of_boxes(pixels, box):
             means = backend.empty(len(rows) * grid.bands * shape[2], np.int16)
-            structs = slab.grid.packed, pack("Boxes", stride=box, shape=shape, first_row=rows.start)
-            backend.run("shrink", len(rows), *structs, slab.features, means, work=work)
+            boxes = pack("Boxes", stride=box, shape=shape, first_row=rows.start, row_step=row_step)
+            backend.run(
+                "shrink", len(rows), slab.grid.packed, boxes, slab.features, means, work=work
+            )
             parts.append(backend.download(means).reshape(-1, grid.bands, shape[2]))
     return np.concatenate(parts)
 

@@ -30,6 +30,7 @@ def with_halo(box: tuple[slice, ...], layout: Layout, settings: Settings) -> tup
             (starts - to_seeds) // block * block,
             -(-(stops + to_seeds) // block) * block,
         )
-    starts = np.maximum((starts - travel - window) // cell * cell, 0)
+    corner = np.lcm(cell, layout.contour_box)
+    starts = np.maximum((starts - travel - window) // corner * corner, 0)
     stops = np.minimum(stops + travel + window, grid.shape)
     return tuple(map(slice, starts.tolist(), stops.tolist()))

@@ -31,6 +31,8 @@ class Layout:
     """The pixels for each sample of the lattice."""
     block: PerAxis
     """The cells in a block."""
+    contour_box: PerAxis
+    """The pixels whose mean is a knot of the contours. It is whole samples of the lattice."""
 
     @cached_property
     def block_of_cell(self) -> Ints:
@@ -89,7 +91,7 @@ def lay_out(
     if not procedure.global_rules:
         block = lattice.cells_spanned(lattice.lengths(BLOCK_BANDWIDTHS))
     pixels = Grid(shape, bands, origin, pixel_cell, bandwidth, range2, slowest)
-    return Layout(pixels, lattice, stride, block)
+    return Layout(pixels, lattice, stride, block, tuple(map(_box_side, bandwidth, stride, shape)))
 
 
 def strides(
@@ -109,6 +111,12 @@ def strides(
 def in_samples(pixels: PerAxis, stride: PerAxis) -> PerAxis:
     """Convert lengths in pixels to samples, rounded up."""
     return tuple(-(-length // step) for length, step in zip(pixels, stride, strict=True))
+
+
+def _box_side(bandwidth: float, stride: int, side: int) -> int:
+    """A quarter of a bandwidth keeps edges from blurring far, but noise needs a few pixels."""
+    pixels = max(bandwidth / 4, min(bandwidth / 2, 8), min(bandwidth, 4))
+    return min(stride * min(max(round(pixels / stride), 1), 4), side)
 
 
 def _cell(shape: PerAxis, bandwidth: tuple[float, ...], max_samples: int) -> PerAxis:

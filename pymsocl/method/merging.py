@@ -1,4 +1,4 @@
-"""Step 5: joins the clusters that touch and are alike in colour (the paper's 3.3 and 3.4)."""
+"""Step 5 as published: joins the clusters that touch and are alike in colour (3.3 and 3.4)."""
 
 import numpy as np
 
@@ -21,18 +21,13 @@ FIRST_SLOTS_PER_CLUSTER = 16
 def merge_clusters(run: Run, clusters: Clusters, labels: LabelImage) -> Clusters:
     """Merge by Eq. 6 and 7. Regions are numbered from 1, and clusters with no pixels get 0."""
     with run.monitor.stage("merging"):
-        graph = cluster_graph(labels, clusters.colours)
+        sizes, pairs = find_contacts(labels, len(clusters.colours))
+        graph = RegionGraph(cluster_totals(sizes, clusters.colours), pairs)
         join_alike(graph, run.colours.range2)
         real = graph.totals[:, 0] > 0
         real[0] = False
         numbers = np.cumsum(real, dtype=np.int32) * real
     return clusters._replace(region_of=numbers[graph.region_of], modes=None)
-
-
-def cluster_graph(labels: LabelImage, colours: Ints) -> RegionGraph:
-    """Build the graph with a node for each cluster, and an edge where two touch."""
-    sizes, pairs = find_contacts(labels, len(colours))
-    return RegionGraph(cluster_totals(sizes, colours), pairs)
 
 
 def cluster_totals(sizes: Ints, colours: Ints) -> Ints:

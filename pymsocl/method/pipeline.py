@@ -4,6 +4,7 @@ from pymsocl.arrays.images import Volume
 from pymsocl.backends.protocol import Ints
 from pymsocl.method.assignment import assign_to_closest_modes, assign_to_paths
 from pymsocl.method.clusters import WHOLE_IMAGE, Clusters, Scope
+from pymsocl.method.contours import follow_contours, measure_boxes
 from pymsocl.method.dense import cluster_densely
 from pymsocl.method.density import Density, anisotropic_density
 from pymsocl.method.features import make_features, mean_features
@@ -25,6 +26,7 @@ def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters
     pixels = make_features(run, volume)
     del volume
     features = mean_features(run, pixels, scope.feature_box)
+    box_means = measure_boxes(run, pixels) if run.settings.procedure.balanced else None
     lattice, density = make_lattice(run, pixels), anisotropic_density(run, pixels)
     sampler = Sampler(run, lattice, scope.to_seed)
 
@@ -35,8 +37,12 @@ def mean_shift(run: Run, volume: Volume, scope: Scope = WHOLE_IMAGE) -> Clusters
     found = {"masked": pixels.masked, "modes": modes, "features": features}
     del pixels, lattice, density, sampler  # merging needs the room that the features take
 
-    # 5. Merging: clusters that touch and are alike in colour join.
+    # 5. Merging: as published, clusters that touch and are alike in colour join. Our own rule
+    # starts with bands between contours, and goes on with the pieces that `label_regions` finds.
     clusters = Clusters.of(run, labels.download(), modes.colours, **found)
+    if box_means is not None:
+        with run.monitor.stage("merging"):
+            return follow_contours(run, clusters, modes.positions, box_means)
     return merge_clusters(run, clusters, labels) if scope.merge else clusters
 
 

@@ -14,7 +14,6 @@ from pymsocl.method.seeking import Seeds
 from pymsocl.method.slabs import Samples, Slab
 
 CACHE_MISS_WORK = 100
-COVERAGE = 0.99
 LATE_COVERAGE = 0.995
 
 
@@ -57,7 +56,9 @@ class Sampler:
         self.samples, self.spares_cells = samples, to_seed is not None
         self.open = samples.present.copy()
         """How many samples of each cell have no label. Assignment brings it up to date."""
-        self._tolerated = self.open * (1 - (LATE_COVERAGE if late else COVERAGE))
+        self._tolerated = self.open * (
+            1 - (LATE_COVERAGE if late else run.settings.procedure.coverage)
+        )
         if to_seed is not None:
             self._tolerated[~to_seed] = self.open[~to_seed]
         self._seeded = np.zeros(len(self.open), np.int32)

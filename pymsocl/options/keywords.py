@@ -19,7 +19,6 @@ from pymsocl.threads import MAX_THREADS
 
 Pair: TypeAlias = tuple[float, float]
 
-DEFAULT_MAX_ITER = 40
 MAX_SPACING_RATIO = 10**6
 # The groups of the command line's help.
 INPUT, OUTPUTS, SIZE = "input", "outputs", "size of the regions"
@@ -149,7 +148,13 @@ class Options(Declared):
         None, _abridging, Flag(METHOD, "SHARE", float), "1, or 0.6 under a speed preset"
     )
     kernels_per_round: int | None = count(None, METHOD, 1, usual="one wherever needed")
-    max_iter: int | None = count(None, METHOD, 1, 1000, usual=str(DEFAULT_MAX_ITER))
+    max_iter: int | None = count(
+        None,
+        METHOD,
+        1,
+        1000,
+        usual="3, or 40 for smoothing, dense sampling and the paper's presets",
+    )
     seed: int = count(0, METHOD, 0, 2**32 - 1)
     kernel: str | Anisotropic = option("gaussian", resolve_kernel, Flag(KERNELS, "NAME"))
     device: str | Device = option("auto", check_device, Flag(DEVICE, "NAME"))
@@ -162,16 +167,51 @@ class RegionOptions(Options):
     """The options of every function that makes regions.
 
     Args:
-        min_size: A region with fewer pixels joins the neighbour nearest in colour.
+        min_size: No region has fewer pixels, if it has a neighbour to join.
     """
 
     min_size: int | None = count(
-        None, SIZE, 0, usual="(bandwidth / 2)^2, or none under a paper preset"
+        None, SIZE, 0, usual="about (bandwidth / 4)^2, or none under a paper preset"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentOptions(RegionOptions):
+class MergeOptions(RegionOptions):
+    """The options of every function that merges regions until no cheap border is left.
+
+    Args:
+        max_size: No region has more pixels. It takes precedence over `min_size`.
+    """
+
+    max_size: int | None = count(None, SIZE, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_size is None:
+            return
+        if (self.min_size or 0) > self.max_size:
+            raise ValueError(f"min_size={self.min_size} must be at most max_size={self.max_size}")
+        if not PRESETS[self.preset].procedure.balanced:
+            raise ValueError(
+                f"max_size={self.max_size} needs preset='quality' or 'speed', as the merge rule of"
+                f" preset={self.preset!r} takes no account of sizes"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HierarchyOptions(RegionOptions):
+    """The options of `hierarchy`.
+
+    Args:
+        merging: How a hierarchy ranks borders. `objects` is fitted to the outlines that people
+            draw. `balanced` carries on the rule of plain `segment`, for regions of like size.
+    """
+
+    merging: str = choice("objects", ["objects", "balanced"], SIZE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentOptions(HierarchyOptions, MergeOptions):
     """The options of `segment`.
 
     Args:
@@ -179,6 +219,14 @@ class SegmentOptions(RegionOptions):
     """
 
     n_regions: int | None = count(None, SIZE, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_regions is not None and self.max_size is not None:
+            raise ValueError(
+                f"n_regions={self.n_regions} and max_size={self.max_size} each decide where merging"
+                " stops; give one of them"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

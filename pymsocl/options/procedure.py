@@ -38,7 +38,12 @@ class Procedure:
     sight: float = WINDOW
     """How far from a kernel the image can change its step."""
     merges_pieces: bool = False
-    """Whether step 5 joins the clusters' connected pieces, as a cluster may lie far and wide."""
+    """Whether the paper's step 5 joins connected pieces, as a cluster may lie far and wide."""
+    coverage: float = 0.99
+    """The share of a cell's samples after which it gets no more seeds."""
+    max_iter: int = 40
+    balanced: bool = False
+    """Whether step 5 is ours, which follows contours and weighs the regions' sizes."""
 
 
 PUBLISHED = Procedure(
@@ -61,6 +66,7 @@ TUNED = Procedure(
     max_path_points=8,
     paths_own_pixels=False,
     distance_cost=0.5,
+    balanced=True,
 )
 
 
@@ -81,15 +87,23 @@ PRESETS = {
 }
 
 
-def adapted(procedure: Procedure, kernel: KernelShape, *, deep: bool, dense: bool) -> Procedure:
-    """Adapt a procedure to the kernel, to dense sampling, and if `deep` to a volume or video."""
+def adapted(
+    procedure: Procedure, kernel: KernelShape, *, deep: bool, dense: bool, regions: bool
+) -> Procedure:
+    """Adapt a procedure to the kernel, to dense sampling, if `deep` to a volume or video, and to
+    whether its clusters are to become `regions`."""
     if procedure == TUNED:
         samples, cost = (6, 2.0) if isinstance(kernel, Anisotropic) else (8, 1.0 if deep else 0.5)
         # A third axis has the samples that the others then spare. Dense samples are means.
         samples = (3 if deep else 5) if dense else 4 if deep else samples
         procedure = replace(procedure, samples_per_bandwidth=samples, distance_cost=cost)
+        if regions and not dense:  # merging by sizes makes no better regions from more
+            procedure = replace(
+                procedure, max_seeds_per_cell=4, coverage=0.9, max_iter=3, max_travel=2.0
+            )
     if dense:
-        procedure = replace(procedure, min_lattice_side=MIN_DENSITY_SIDE, merges_pieces=True)
+        pieces = not procedure.balanced
+        procedure = replace(procedure, min_lattice_side=MIN_DENSITY_SIDE, merges_pieces=pieces)
     if not isinstance(kernel, Anisotropic):
         return procedure
     window = LONGEST_AXIS * kernel.scale

@@ -7,7 +7,7 @@ from typing import Any
 
 from pymsocl.backends.grid import AXES
 from pymsocl.options.anisotropic import KernelShape, resolve_kernel
-from pymsocl.options.keywords import DEFAULT_MAX_ITER, Options, Pair, share_of
+from pymsocl.options.keywords import Options, Pair, RegionOptions, share_of
 from pymsocl.options.procedure import PRESETS, PUBLISHED, Procedure, adapted
 
 FULL_RANGE = 255.0
@@ -18,6 +18,8 @@ MAX_OVERSHOOT = 6 * 255
 MAX_ASPECT = 4
 """By default, a strip that is longer than this many widths has the bandwidth of one so long."""
 MIN_DEFAULT_VOXELS = 4.0
+SMALLEST_DETAIL = 8
+"""In pixels. The default minimum size is lower only for a bandwidth of a few."""
 MIN_SPATIAL_SHARE_PIXELS = 2.0
 FINEST_LEVELS = 1 / 32
 """The least range bandwidth that features of 15 bits resolve well."""
@@ -56,6 +58,9 @@ class Settings:
     """What pictures show as black and white, if not the value range."""
     lattice: Pair | None = field(default=None, repr=False)
     """The lowest value and the step, if the values lie on at most 255 even steps."""
+    max_size: int | None = None
+    merging: str | None = None
+    """How the hierarchy ranks borders, if there is one."""
 
     @property
     def shown_range(self) -> Pair | tuple[Pair, ...]:
@@ -113,10 +118,25 @@ def resolve_settings(
             preset.spatial_bandwidth, min(longest, MAX_ASPECT * second), pixel
         )
         spatial = max(spatial, MIN_DEFAULT_VOXELS * pixel * volume)
+    max_size = getattr(options, "max_size", None)
+    merging = getattr(options, "merging", "objects") if for_leaves else None
     if (min_size := getattr(options, "min_size", None)) is None:
-        usual = math.prod(min(max(spatial / step / 2, 1), side) for side, step in sides)
-        min_size = 1 if preset.procedure == PUBLISHED and not for_leaves else math.ceil(usual)
-    deep = frames is not None or volume
+        min_size, detail = (
+            math.ceil(math.prod(min(max(spatial / step / parts, 1), side) for side, step in sides))
+            for parts in (2, 4)
+        )
+        if preset.procedure == PUBLISHED and not for_leaves:
+            min_size = 1
+        elif merging != "objects":  # the rule removes small regions, unless they stand out
+            min_size = min(min_size, max(detail, SMALLEST_DETAIL))
+        min_size = min(min_size, (max_size + 3) // 4) if max_size else min_size
+    procedure = adapted(
+        preset.procedure,
+        kernel,
+        deep=frames is not None or volume,
+        dense=options.sampling == "dense",
+        regions=isinstance(options, RegionOptions),
+    )
     return Settings(
         preset=options.preset,
         spatial_bandwidth=spatial,
@@ -124,17 +144,19 @@ def resolve_settings(
         min_size=min_size,
         abridging=options.abridging or preset.abridging,
         kernels_per_round=options.kernels_per_round,
-        max_iter=options.max_iter or DEFAULT_MAX_ITER,
+        max_iter=options.max_iter or procedure.max_iter,
         seed=options.seed,
         sampling=options.sampling,
         color_space=options.color_space,
         value_range=ranges[0] if len(ranges) == 1 else tuple(ranges),
-        procedure=adapted(preset.procedure, kernel, deep=deep, dense=options.sampling == "dense"),
+        procedure=procedure,
         range_levels=levels,
         kernel=kernel,
         spacing=spacing,
         temporal_bandwidth=frames,
         decibels=options.decibels,
+        max_size=max_size,
+        merging=merging,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from pymsocl.options import keywords
 from pymsocl.options.declaring import Flag, option
-from pymsocl.options.keywords import DEVICE, INPUT, OUTPUTS, SIZE, RegionOptions
+from pymsocl.options.keywords import DEVICE, INPUT, OUTPUTS, SIZE, MergeOptions
 
 Name: TypeAlias = str | os.PathLike[str]
 
@@ -24,7 +24,7 @@ def _spatial_bandwidth(name: str, value: object) -> float | str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RasterOptions(RegionOptions):
+class RasterOptions(MergeOptions):
     """The options of `segment_raster`.
 
     Args:

@@ -1,85 +1,62 @@
-"""Splits each tile into connected pieces, and joins and numbers them over the whole scene."""
-
-from collections.abc import Iterator
+"""Finds each tile's connected pieces, from the tile and its halo."""
 
 import numpy as np
 
 from pymsocl._cpu import painting
-from pymsocl._cpu.graph import StreamedGraph, renumber_pairs
+from pymsocl.backends.grid import Grid
 from pymsocl.backends.protocol import Ints
+from pymsocl.io.gdal import Box
+from pymsocl.method.balancing import Balance
 from pymsocl.method.clusters import Clusters
-from pymsocl.method.regions import least_of_members, settle_regions, split_into_pieces
+from pymsocl.method.halo import with_halo
+from pymsocl.method.pieces import split_into_pieces
+from pymsocl.method.pipeline import mean_shift
+from pymsocl.method.run import Plan, Run
 from pymsocl.raster.scene import Scene
-from pymsocl.raster.stitching import edge_batches, number_nodes
-from pymsocl.raster.tiling import Tile
+from pymsocl.raster.tiling import Tile, within
+from pymsocl.running.selection import run_plan
 
 TOP, BOTTOM, LEFT, RIGHT = range(4)
 FACES = np.s_[0, 0], np.s_[0, -1], np.s_[0, :, 0], np.s_[0, :, -1]
+STEPS = "pieces", "graph", "faces"
+
+
+def part_around(box: Box, plan: Plan) -> Box:
+    """Return all that decides the clusters in `box`, and in the next row and column."""
+    return with_halo(_with_next(box, plan.layout.pixels), plan.layout, plan.settings)
 
 
 def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
-    """Save the tile's "pieces", their "graph", and its "faces": for each pixel along a side, its
-    piece and then what tells its merged cluster from others."""
-    workspace, whole, settings = scene.workspace, scene.source.shape, scene.plan.settings
-    clusters, colours = workspace.load("clusters", tile)
-    if settings.procedure.merges_pieces:  # each tile has its own numbers for the bins of colour
-        region_of = np.arange(len(colours), dtype=np.int32)
-        identities = np.column_stack([region_of > 0, colours])
-    else:
-        (region_of,) = workspace.load("merged", tile)
-        identities = region_of[:, None]
-    merged = Clusters(clusters, tile.shape, colours, region_of)
-    found = split_into_pieces(merged, settings.min_size, threads, tile.origin, whole)
-    labels, offsets, patch, graph, first_pixels = found
-    painting.relabel(labels, graph.region_of, offsets, patch, labels, threads)
+    """Save the tile's "pieces"; their "graph", after the count of nodes in each patch; and its
+    "faces": the pieces along each side, and where those of the bottom and the right go on."""
+    (settings, _, layout), workspace = scene.plan, scene.workspace
+    workspace.check_shared()
+    part, whole, (_, height, width) = part_around(tile.box, scene.plan), layout.pixels, tile.shape
 
-    y, x = np.divmod(first_pixels, tile.shape[2])
-    y, x = y + tile.origin[1], x + tile.origin[2]
-    # The whole image's pieces are in the order of their patches, and then of their first pixels.
-    patches = y // patch[1] * whole[2] + x // patch[2]
-    keys = (patches * patch[1] + y % patch[1]) * patch[2] + x % patch[2]
-    keys, firsts = (least_of_members(graph, values) for values in (keys, y * whole[2] + x))
-    faces = (np.column_stack([labels[face], identities[clusters[face]]]) for face in FACES)
-    workspace.save("faces", tile, *faces)
-    workspace.save("graph", tile, keys, firsts, graph.totals, graph.edges)
+    def steps(run: Run) -> Clusters:
+        return mean_shift(run, scene.source.read(part, threads))
+
+    plan = scene.plan._replace(layout=layout.part(part))
+    clusters, _ = run_plan(plan, steps, scene.device, threads, scene.monitor.child())
+    labels = clusters.labels[within(_with_next(tile.box, whole), part)]
+    below = clusters.region_of[labels[0, height - 1 :, :width]]
+    beside = clusters.region_of[labels[0, :height, width - 1 :].T]
+    clusters = clusters._replace(labels=labels[:, :height, :width].copy(), shape=tile.shape)
+    del labels
+
+    balance = Balance.of(whole, settings.max_size)
+    pieces, nodes, contacts = split_into_pieces(
+        clusters, settings.min_size, balance, threads, tile.origin, whole.shape
+    )
+    count = len(nodes.totals)
+    labels = pieces.overwrite(np.arange(count, dtype=np.int32), threads)
+    counts = np.diff(pieces.offsets.ravel(), append=count).reshape(pieces.offsets.shape[1:])
+    y, x = np.divmod(nodes.first_pixels, width)
+    nodes = nodes._replace(first_pixels=(y + tile.origin[1]) * whole.shape[2] + x + tile.origin[2])
+    going_on = (lines[0] == lines[-1] for lines in (below, beside))
+    workspace.save("faces", tile, *(labels[face] for face in FACES), *going_on)
+    workspace.save("graph", tile, counts, *nodes, *contacts)
     workspace.save("pieces", tile, labels)
-
-
-def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
-    """Save each tile's "numbers": the label of each of its pieces; and the labels of the row above
-    it and of the column left of it, both from the corner."""
-    workspace, (settings, colours, _) = scene.workspace, scene.plan
-    count, numbers = number_nodes(workspace, "graph", tiles)
-    totals, firsts = np.empty((count, 1 + scene.source.bands), np.int64), np.empty(count, np.int64)
-    faces: dict[tuple[int, int], list[Ints]] = {}
-    with edge_batches(workspace) as batches:
-        for tile, nodes in zip(tiles, numbers, strict=True):
-            _, firsts[nodes], totals[nodes], edges = workspace.load("graph", tile)
-            batches.add(renumber_pairs(edges, nodes))
-            faces[tile.row, tile.column] = workspace.load("faces", tile)
-            for face in faces[tile.row, tile.column]:
-                face[:, 0] = nodes[face[:, 0]]
-        links = [np.empty((0, 2), np.int32)]
-        for before, after in _seams(faces):
-            pairs = np.column_stack([before[:, 0], after[:, 0]])
-            same = (before[:, 1:] == after[:, 1:]).all(axis=1)
-            links.append(pairs[same])
-            batches.add(pairs[~same & (totals[pairs, 0] > 0).all(axis=1)])
-        graph = StreamedGraph(totals, batches.revise)
-        graph.join(np.concatenate(links))
-        within2 = colours.range2 * settings.procedure.merges_pieces
-        label_of = settle_regions(graph, firsts, settings.min_size, within2)[graph.region_of]
-
-    def labels_along(row: int, column: int, side: int, length: int) -> Ints:
-        if (row, column) not in faces:
-            return np.zeros(length, np.int32)
-        return label_of[faces[row, column][side][-length:, 0]]
-
-    for tile, nodes in zip(tiles, numbers, strict=True):
-        corner = labels_along(tile.row - 1, tile.column - 1, BOTTOM, 1)
-        above = np.append(corner, labels_along(tile.row - 1, tile.column, BOTTOM, tile.shape[2]))
-        left = np.append(corner, labels_along(tile.row, tile.column - 1, RIGHT, tile.shape[1]))
-        workspace.save("numbers", tile, label_of[nodes], above, left)
 
 
 def labels_of(scene: Scene, tile: Tile, table: Ints, threads: int) -> Ints:
@@ -89,9 +66,6 @@ def labels_of(scene: Scene, tile: Tile, table: Ints, threads: int) -> Ints:
     return pieces
 
 
-def _seams(faces: dict[tuple[int, int], list[Ints]]) -> Iterator[tuple[Ints, Ints]]:
-    for (row, column), sides in faces.items():
-        if row:
-            yield faces[row - 1, column][BOTTOM], sides[TOP]
-        if column:
-            yield faces[row, column - 1][RIGHT], sides[LEFT]
+def _with_next(box: Box, grid: Grid) -> Box:
+    pairs = zip(box, grid.shape, strict=True)
+    return tuple(slice(side.start, min(side.stop + 1, length)) for side, length in pairs)

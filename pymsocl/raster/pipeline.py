@@ -1,4 +1,4 @@
-"""Runs a scene from file to file. Tiles find clusters and pieces; only their graphs are global."""
+"""Runs a scene from file to file. Tiles find their own pieces; only the graph of those is global."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ from pymsocl.io.writing import TIFF
 from pymsocl.method.run import make_plan
 from pymsocl.monitor import Monitor
 from pymsocl.options.settings import settings_before_reading
-from pymsocl.raster import clusters, geotiff, pieces, polygons, statistics
+from pymsocl.raster import geotiff, pieces, polygons, statistics, stitching
 from pymsocl.raster.options import Name, RasterOptions
 from pymsocl.raster.result import RasterSegmentation
 from pymsocl.raster.scene import Scene
@@ -31,7 +31,7 @@ from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
 STAGES = {
-    "labels": {"survey": 4, "clusters": 75, "merging": 12, "pieces": 6, "regions": 1, "labels": 2},
+    "labels": {"survey": 4, "clusters": 85, "regions": 7, "labels": 4},
     "mean_image": {"statistics": 6, "mean_image": 8},
     "regions": {"statistics": 6, "table": 9},
     "polygons": {"statistics": 6, "outlines": 10, "polygons": 10},
@@ -103,27 +103,14 @@ def segment_scene(
 
 
 def _find_regions(run: TiledRun) -> int:
-    """Number every tile's pieces. Returns how many tiles had their clusters from an earlier run."""
+    """Number every tile's pieces. Returns how many tiles had theirs from an earlier run."""
     scene, tiles, _ = run
-    monitor, unclustered = scene.monitor, []
-    if unsplit := run.lacking("pieces", "graph", "faces"):
-        merge = not scene.plan.settings.procedure.merges_pieces and bool(run.lacking("merged"))
-        unclustered = run.lacking("clusters", *["contacts"] * merge)
-        run.on_tiles("clusters", clusters.cluster_tile, unclustered)
-        if merge:
-            with monitor.stage("merging"):
-                clusters.merge_across_tiles(scene, tiles)
-        scene.workspace.forget("contacts")
-    monitor.skip("clusters")
-    monitor.skip("merging")
-    run.on_tiles("pieces", pieces.split_tile, unsplit)
-    scene.workspace.forget("clusters")
-    scene.workspace.forget("merged")
+    run.on_tiles("clusters", pieces.split_tile, unsplit := run.lacking(*pieces.STEPS))
     if run.lacking("numbers"):
-        with monitor.stage("regions"):
-            pieces.number_across_tiles(scene, tiles)
-    monitor.report("regions", 1, 1)
-    return len(tiles) - len(unclustered)
+        with scene.monitor.stage("regions"):
+            stitching.number_across_tiles(scene, tiles)
+    scene.monitor.report("regions", 1, 1)
+    return len(tiles) - len(unsplit)
 
 
 def _write_outputs(
@@ -194,7 +181,7 @@ def _plan_tiles(source: Source, options: RasterOptions) -> list[Tile]:
             " use 'quality' or 'speed'"
         )
     plan = make_plan(source.shape, 1, replace(settings, value_range=(0, 1)))  # for its geometry
-    part_around = partial(clusters.part_around, plan=plan)
+    part_around = partial(pieces.part_around, plan=plan)
     tiles = divide_into_tiles(source.shape, options.tile_size, part_around)
     for tile in tiles:
         try:

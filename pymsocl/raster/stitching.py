@@ -1,76 +1,77 @@
-"""Makes one graph from the tiles' graphs, with its nodes in the order of the whole image's."""
+"""Makes the whole scene's graph from its tiles', merges it, and numbers the regions."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import IO, NamedTuple
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
+from pymsocl.backends.grid import PerAxis
 from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
+from pymsocl.method.balancing import Balance
+from pymsocl.method.pieces import Contacts, Nodes
+from pymsocl.method.regions import graph_of_leaves, in_raster_order
+from pymsocl.raster.pieces import BOTTOM, LEFT, RIGHT, TOP
+from pymsocl.raster.scene import Scene
 from pymsocl.raster.tiling import Tile
-from pymsocl.raster.workspace import Workspace, writing
 
-EDGE_BYTES_IN_MEMORY = 2**29
-
-
-def number_nodes(workspace: Workspace, step: str, tiles: list[Tile]) -> tuple[int, list[Ints]]:
-    """Return the count of nodes, and the numbers of each tile's.
-
-    The step's first array has their keys, which are equal for a node that several tiles have.
-    """
-    keys = [workspace.load(step, tile, 1)[0] for tile in tiles]
-    ordered = np.concatenate(keys)
-    ordered.sort()
-    ordered = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if len(ordered) > MAX_INT:
-        raise ValueError(
-            f"the scene's graph has {len(ordered)} nodes, and the limit is {MAX_INT}; use larger"
-            " bandwidths"
-        )
-    return len(ordered), [np.searchsorted(ordered, each).astype(np.int32) for each in keys]
+GOES_ON_BELOW, GOES_ON_BESIDE = -2, -1
+Faces = dict[tuple[int, int], list[Ints]]
 
 
-class Stored(NamedTuple):
-    """Where a batch of edges is in the file."""
+def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
+    """Save each tile's "numbers": the label of each of its pieces; and the labels of the row above
+    it and of the column left of it, both from the corner."""
+    workspace, (settings, _, layout) = scene.workspace, scene.plan
+    balance, numbers = Balance.of(layout.pixels, settings.max_size), _number_nodes(scene, tiles)
+    count, columns = sum(map(len, numbers)), 1 + scene.source.bands
+    nodes = Nodes(*(np.empty(shape, np.int64) for shape in ((count, columns), count, count)))
+    faces: Faces = {}
+    parts = []
+    for tile, own in zip(tiles, numbers, strict=True):
+        _, *rows, edges, lengths, links = workspace.load("graph", tile)
+        for column, values in zip(nodes, rows, strict=True):
+            column[own] = values
+        parts.append(Contacts(own[edges], lengths, own[links]))
+        *sides, below, beside = workspace.load("faces", tile)
+        faces[tile.row, tile.column] = [*(own[side] for side in sides), below, beside]
+    contacts = Contacts.joined([*parts, *_seams(faces, balance.face_lengths)])
+    del parts
+    graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
+    balance.merge(graph)
+    label_of = in_raster_order(graph, nodes.first_pixels)[graph.region_of]
 
-    offset: int
-    edges: int
+    def labels_along(row: int, column: int, side: int, length: int) -> Ints:
+        if (row, column) not in faces:
+            return np.zeros(length, np.int32)
+        return label_of[faces[row, column][side][-length:]]
 
-
-class EdgeBatches:
-    """A `StreamedGraph`'s edges: in memory as far as they fit, and the rest in a file."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._room = stream, EDGE_BYTES_IN_MEMORY
-        self._batches: list[Ints | Stored] = []
-
-    def add(self, edges: Ints) -> None:
-        """Keep one more batch. All must be added before any is revised."""
-        self._room -= edges.nbytes
-        self._batches.append(edges if self._room >= 0 else self._store(edges))
-
-    def revise(self, function: Callable[[Ints], Ints]) -> None:
-        """Replace each batch with what `function` makes of it, which must be no more edges."""
-        for index, batch in enumerate(self._batches):
-            if isinstance(batch, Stored):
-                edges = np.empty((batch.edges, 2), np.int32)
-                self._stream.seek(batch.offset)
-                self._stream.readinto(edges.ravel().data)  # type: ignore[attr-defined]
-                self._stream.seek(batch.offset)
-                self._batches[index] = self._store(function(edges))
-            else:
-                self._batches[index] = function(batch)
-
-    def _store(self, edges: Ints) -> Stored:
-        offset = self._stream.tell()
-        self._stream.write(edges.ravel().data)
-        return Stored(offset, len(edges))
+    for tile, own in zip(tiles, numbers, strict=True):
+        corner = labels_along(tile.row - 1, tile.column - 1, BOTTOM, 1)
+        above = np.append(corner, labels_along(tile.row - 1, tile.column, BOTTOM, tile.shape[2]))
+        left = np.append(corner, labels_along(tile.row, tile.column - 1, RIGHT, tile.shape[1]))
+        workspace.save("numbers", tile, label_of[own], above, left)
 
 
-@contextmanager
-def edge_batches(workspace: Workspace) -> Iterator[EdgeBatches]:
-    """Keep batches of edges, with a temporary file in the work folder."""
-    with writing(workspace.folder), tempfile.TemporaryFile(dir=workspace.folder) as stream:
-        yield EdgeBatches(stream)
+def _number_nodes(scene: Scene, tiles: list[Tile]) -> list[Ints]:
+    """Give each tile's nodes the numbers that they have in the whole image: patch by patch."""
+    numbers, total = [], 0
+    for _, row in itertools.groupby(tiles, lambda tile: tile.row):
+        counts = [scene.workspace.load("graph", tile, 1)[0] for tile in row]
+        across = np.hstack(counts)
+        ends = total + np.cumsum(across, dtype=np.int64).reshape(across.shape)
+        if (total := int(ends[-1, -1])) > MAX_INT:
+            raise ValueError(f"the scene's graph has over {MAX_INT} nodes; use larger bandwidths")
+        seams = np.cumsum([each.shape[1] for each in counts[:-1]], dtype=int)
+        for own, own_ends in zip(counts, np.hsplit(ends, seams), strict=True):
+            shifts = np.repeat(own_ends.ravel() - np.cumsum(own), own.ravel())
+            numbers.append((np.arange(len(shifts)) + shifts).astype(np.int32))
+    return numbers
+
+
+def _seams(faces: Faces, lengths: PerAxis) -> Iterator[Contacts]:
+    for (row, column), sides in faces.items():
+        if above := faces.get((row - 1, column)):
+            yield Contacts.at_seam(above[BOTTOM], sides[TOP], above[GOES_ON_BELOW] > 0, lengths[1])
+        if left := faces.get((row, column - 1)):
+            yield Contacts.at_seam(left[RIGHT], sides[LEFT], left[GOES_ON_BESIDE] > 0, lengths[2])

@@ -8,7 +8,7 @@ from pymsocl.backends.grid import PerAxis
 from pymsocl.io.gdal import Box
 
 UNIT = 256
-"""Tiles are whole patches of regions.py, and whole blocks of the GeoTIFFs that are written."""
+"""Tiles are whole patches of method/pieces.py, and whole blocks of the GeoTIFFs that are written."""
 
 
 class Tile(NamedTuple):

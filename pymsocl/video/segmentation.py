@@ -18,7 +18,7 @@ from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.run import make_plan
 from pymsocl.monitor import Monitor, counting
 from pymsocl.options.declaring import Flag, option, takes
-from pymsocl.options.keywords import SIZE, RegionOptions
+from pymsocl.options.keywords import SIZE, MergeOptions
 from pymsocl.results.segmentation import Segmentation
 from pymsocl.running.job import settings_for
 from pymsocl.running.selection import run_plan
@@ -31,7 +31,7 @@ USUAL_FRAMES = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class VideoOptions(RegionOptions):
+class VideoOptions(MergeOptions):
     """The options of `segment_video`.
 
     Args:

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from pymsocl._cpu.tracking import hold_still_pixels, overlaps
 from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
+from pymsocl.method.balancing import Balance
 from pymsocl.method.clusters import Clusters
-from pymsocl.method.merging import cluster_graph, cluster_totals, join_alike
-from pymsocl.method.regions import Regions, connected_regions, renumber
+from pymsocl.method.merging import cluster_totals
+from pymsocl.method.pieces import split_into_pieces
+from pymsocl.method.regions import Regions, graph_of_leaves, renumber
 from pymsocl.method.run import Plan
-from pymsocl.method.slabs import LabelImage
 
 NOISE_SAMPLES = 1000
 USUAL_CHANGES = 12
@@ -66,62 +67,55 @@ class Tracker:
 
     def track(self, window: Clusters, plan: Plan, frame: int, threads: int) -> Tracked:
         """Return the regions of one frame of a window. Frames must come in order."""
-        grid, self._threads = replace(plan.layout.pixels, shape=(1, *window.shape[1:])), threads
-        nodes, width = LabelImage.on_host(grid, self._threads), grid.shape[2]
-        rows, colours = nodes.download(), window.colours
-        links: Ints = np.empty((0, 2), np.int32)
-        within2 = math.inf if self._reference is None else grid.range2
+        (settings, _, layout), self._threads = plan, threads
+        shape = (1, *window.shape[1:])
+        within2 = math.inf if self._reference is None else layout.pixels.range2
         if self._last is None or self._reference is None:
             self._reference = _features(window, frame).copy()
-            rows[0, :, :width] = window.labels[frame, :, :width]
+            clusters = window._replace(labels=window.labels[frame : frame + 1], shape=shape)
         else:
-            colours, links = self._inherit(self._last, window, frame, grid.range2, rows[0])
+            clusters = self._hold(self._last, window, frame, layout.pixels.range2)
 
-        graph = cluster_graph(nodes, colours)
-        sizes = graph.totals[:, 0].copy()
-        graph.join(links)
+        # One more band counts the still pixels. It is 0 or 1, too little to sway a distance.
+        still = np.arange(len(clusters.colours), dtype=np.int32) >= len(window.colours)
+        clusters = clusters._replace(colours=np.column_stack([clusters.colours, still]))
+        balance = Balance.of(replace(layout.pixels, shape=shape), settings.max_size)
+        pieces, nodes, contacts = split_into_pieces(clusters, settings.min_size, balance, threads)
+        graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
         # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
-        regions = slice(len(window.colours), None)
-        held = np.bincount(graph.region_of[regions], sizes[regions], len(graph))
-        graph.waits[:] = 2 * held > graph.totals[:, 0]
-        join_alike(graph, grid.range2)
-
-        merged = Clusters(rows, grid.shape, colours, graph.region_of, window.masked)
-        pieces = connected_regions(merged, plan.settings.min_size, self._threads)
-        self._last = self._name(pieces, within2)
+        graph.waits[:] = 2 * graph.totals[:, -1] > graph.totals[:, 0]
+        balance.merge(graph)
+        regions = Regions.of(pieces, nodes, graph, threads)
+        self._last = self._name(regions, within2, in_parts=settings.max_size is None)
         return self._last
 
-    def _inherit(
-        self, last: Tracked, window: Clusters, frame: int, range2: float, rows: Ints
-    ) -> tuple[Ints, Ints]:
-        """Fill `rows` with nodes: the clusters, and then the last frame's regions, which hold the
-        pixels that are still. Returns each node's colour, and a link from each cluster to the
-        region with the best claim to it, by shared pixels and nearness of colour."""
+    def _hold(self, last: Tracked, window: Clusters, frame: int, range2: float) -> Clusters:
+        """Return a frame's clusters, followed by the last frame's regions, which hold the pixels
+        that are still."""
         modes, clusters = window.colours, window.labels[frame]
-        offset, places = len(modes) - 1, np.empty_like(last.regions)
+        offset, rows, places = len(modes) - 1, *np.empty((2, *last.regions.shape), np.int32)
         changes = _features(window, frame), np.asarray(self._reference)
         limits = _stillness(*changes, range2)
         hold_still_pixels(
             *changes, clusters, last.regions, offset, limits, rows, places, self._threads
         )
-        cluster, place, counts = overlaps(clusters, places, len(modes))
-        region, still = place >> 1, place & 1 > 0
+        cluster, region, counts = overlaps(clusters, places, len(window.colours))
 
         # Still pixels take their colour from their modes too, so that it follows a fade.
         totals = cluster_totals(np.ones(len(last.colours), np.int64), last.colours)
-        np.add.at(totals, region[still], cluster_totals(counts[still], modes[cluster[still]]))
-        colours = _means(totals)
-        claims = counts * (range2 - _distances2(modes[cluster], colours[region]))
-        pairs = np.column_stack([cluster, region + offset])[claims > 0]
-        links = pairs[_largest(pairs[:, 0], pairs[:, 1], claims[claims > 0])]
-        return np.concatenate([modes, colours[1:]]), links
+        np.add.at(totals, region, cluster_totals(counts, modes[cluster]))
+        colours = np.concatenate([modes, _means(totals)[1:]])
+        alone = np.arange(len(modes), len(colours), dtype=np.int32)
+        region_of = np.concatenate([window.region_of, alone])
+        return Clusters(rows[None], (1, *rows.shape), colours, region_of, window.masked)
 
-    def _name(self, pieces: Regions, range2: float) -> Tracked:
-        totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1]), np.int64)
-        totals[pieces.numbers] = pieces.graph.totals
+    def _name(self, pieces: Regions, range2: float, *, in_parts: bool) -> Tracked:
+        totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1] - 1), np.int64)
+        totals[pieces.numbers] = pieces.graph.totals[:, :-1]
         names = np.zeros(len(totals), np.int64)
         if self._last is not None:
-            names[:] = self._last.names[_predecessors(pieces.labels[0], totals, self._last, range2)]
+            earlier = _predecessors(pieces.labels[0], totals, self._last, range2, in_parts=in_parts)
+            names[:] = self._last.names[earlier]
         new = np.flatnonzero(names == 0)[1:]
         names[new] = self._next_name + np.arange(len(new))
         self._next_name += len(new)
@@ -159,8 +153,11 @@ def _stillness(now: NDArray[np.int16], then: NDArray[np.int16], range2: float) -
     }
 
 
-def _predecessors(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> Ints:
-    """Find the region of the last frame that each piece continues, or 0."""
+def _predecessors(
+    pieces: Ints, totals: Ints, last: Tracked, range2: float, *, in_parts: bool
+) -> Ints:
+    """Find the region of the last frame that each piece continues, or 0. Only with `in_parts` can
+    several continue one."""
     piece, region, counts = overlaps(pieces, last.regions, 4 * len(totals))
     colours = _means(totals)
     distances2 = (
@@ -175,7 +172,7 @@ def _predecessors(pieces: Ints, totals: Ints, last: Tracked, range2: float) -> I
         predecessors[piece[mutual]], taken[region[mutual]] = region[mutual], True
         free = free[(predecessors[ones] == 0) & ~taken[others]]
     parts = (predecessors[piece] == 0) & (2 * counts > totals[piece, 0])
-    parts &= distances2 < SAME_PART**2 * range2
+    parts &= (distances2 < SAME_PART**2 * range2) & in_parts
     predecessors[piece[parts]] = region[parts]
     return predecessors
 

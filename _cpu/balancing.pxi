@@ -1,0 +1,209 @@
+# The merge rule of our presets. With lengths in spatial and colours in range bandwidths, it costs
+#
+#     SCALE h^2 (d^2 + FLOOR2) (1 + (d / STRIKING)^4) / sqrt(L)
+#
+# to remove a border of length L between regions whose means are d apart, where 1/h = 1/n1 + 1/n2
+# for their sizes. Borders that cost under 1 go. docs/method.md gives the reason for each factor.
+# Floats come from exactly rounded operations, and no result depends on the order of the edges.
+
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, sqrtf
+
+cdef extern from *:
+    """
+    #define SCALE 0.48f
+    #define FLOOR2 0.001f
+    #define STRIKING2 16.0f
+    #define MOST_STRIKING2 64.0f
+    #define ALIKE_IF_EVEN2 0.25f
+    #define ALIKE_IF_VARIED2 0.0225f
+    #define ALIKE_IF_NOISY2 2.25f
+    #define ALIKE_COST 0.5f
+    #define FIRST_LIMIT (1.0f / 64)
+    """
+    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2
+    const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
+
+cdef enum:
+    VARIANCE_WEIGHT = 12
+    NOISE_PIXELS = 600
+    BUSY_SHARE = 5  # the limit stays while one node in so many joins
+
+
+cdef struct Rule:
+    float inverse_range
+    float box_pixels  # in a box with one spatial bandwidth along each side
+    float length_unit
+    int64_t max_size
+
+
+cdef struct Merging:
+    Rule rule
+    float limit  # of this round's costs
+    float last_limit
+    float rise
+    int64_t smaller_than  # only such nodes choose a neighbour
+    int joined  # in the last round
+    float least_left  # the lowest cost that it found above the limit
+    int *chosen_lengths  # scratch, per node
+    unsigned char *choosing  # scratch, per node
+    int *slots  # scratch, of slots_for(edges)
+    int *joins  # unless NULL, gets the ends of the borders that a round removes
+    float *costs  # and their costs
+
+
+cdef inline void describe_node(
+    Graph *graph, const Rule *rule, int64_t node, int64_t bands,
+) noexcept nogil:
+    """Work out a node's mean and the inverse of its size. One that waits may be of any size."""
+    cdef const int64_t *totals = graph.totals + node * (1 + bands)
+    cdef float *facts = graph.means + node * (1 + bands)
+    cdef double share = 1.0 / max(totals[0], 1)
+    cdef int64_t band
+    facts[0] = <float>(rule.box_pixels * share) * (graph.waits[node] == 0)
+    for band in range(1, 1 + bands):
+        facts[band] = <float>(totals[band] * share * rule.inverse_range)
+
+
+cdef inline float colour_distance2(
+    const Graph *graph, int64_t a, int64_t b, int64_t bands,
+) noexcept nogil:
+    cdef float offset, distance2 = 0
+    cdef int64_t band
+    for band in range(1, 1 + bands):
+        offset = graph.means[a * (1 + bands) + band] - graph.means[b * (1 + bands) + band]
+        distance2 += offset * offset
+    return distance2
+
+
+cdef inline float border_cost(
+    const Graph *graph, const Rule *rule, int64_t a, int64_t b, int length, int64_t bands,
+) noexcept nogil:
+    cdef float distance2 = colour_distance2(graph, a, b, bands), variance, alike2, chance2
+    cdef float inverse_h = graph.means[a * (1 + bands)] + graph.means[b * (1 + bands)]
+    cdef float striking = min(distance2, MOST_STRIKING2) * (1 / STRIKING2)
+    cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking) / (
+        inverse_h * inverse_h * sqrtf(length * rule.length_unit))
+    if not ((cost > ALIKE_COST) & (distance2 < ALIKE_IF_NOISY2) | (rule.max_size > 0)):
+        return cost
+    cdef int64_t size = graph.totals[a * (1 + bands)] + graph.totals[b * (1 + bands)]
+    if 0 < rule.max_size < size or inverse_h == 0:
+        return INFINITY
+    # Regions of one colour join however large they are. Two textures must be closer for that than
+    # two even areas, as different things often have the same mean.
+    variance = <float>(graph.spreads[a] + graph.spreads[b]) / <float>size
+    variance *= rule.inverse_range * rule.inverse_range
+    alike2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
+    # The means of few pixels differ by chance, and noise must not shatter a flat area.
+    chance2 = (NOISE_PIXELS + <float>4 * length) * min(variance, <float>0.1) * inverse_h / rule.box_pixels
+    alike2 = max(alike2, min(chance2, ALIKE_IF_NOISY2))
+    if distance2 >= alike2:
+        return cost
+    return min(cost, ALIKE_COST + (1 - ALIKE_COST) * distance2 / alike2)
+
+
+cdef inline void offer_borders(Graph *graph, Merging *merging, int64_t bands) noexcept nogil:
+    """Each node keeps its cheapest border. Of equals, it takes that to the earliest neighbour."""
+    cdef Graph local = graph[0]
+    cdef Rule rule = merging.rule
+    cdef int *chosen = merging.chosen_lengths
+    cdef unsigned char *choosing = merging.choosing
+    cdef int64_t node, edge, a, b
+    cdef uint64_t key
+    cdef int length
+    for node in range(local.nodes):
+        describe_node(&local, &rule, node, bands)
+        local.nearest[node] = UINT64_MAX
+        choosing[node] = (
+            (local.totals[node * (1 + bands)] < merging.smaller_than) & (local.waits[node] == 0))
+    for edge in range(local.edges):
+        a, b, length = local.ends[2 * edge], local.ends[2 * edge + 1], local.lengths[edge]
+        if not choosing[a] | choosing[b]:
+            continue
+        key = ranking(border_cost(&local, &rule, a, b, length, bands))
+        chosen[a] ^= (chosen[a] ^ length) & -((key | <uint64_t>b) < local.nearest[a])
+        chosen[b] ^= (chosen[b] ^ length) & -((key | <uint64_t>a) < local.nearest[b])
+        local.nearest[a] = min(local.nearest[a], key | <uint64_t>b)
+        local.nearest[b] = min(local.nearest[b], key | <uint64_t>a)
+    for node in range(local.nodes):
+        local.nearest[node] |= <uint64_t>choosing[node] - 1
+
+
+cdef inline void absorb(
+    Graph *graph, const Rule *rule, int kept, int other, float distance2, int64_t bands,
+) noexcept nogil:
+    cdef int64_t *ours = graph.totals + kept * (1 + bands)
+    cdef int64_t *theirs = graph.totals + other * (1 + bands)
+    cdef double between = <double>ours[0] * theirs[0] / (ours[0] + theirs[0])
+    cdef int64_t i
+    between *= min(distance2, MOST_STRIKING2) / (rule.inverse_range * rule.inverse_range)
+    graph.spreads[kept] += graph.spreads[other] + <int64_t>between
+    graph.spreads[other] = 0
+    for i in range(1 + bands):
+        ours[i], theirs[i] = ours[i] + theirs[i], 0
+    graph.waits[kept] |= graph.waits[other]
+    graph.groups[other] = kept
+    describe_node(graph, rule, kept, bands)
+
+
+cdef inline void take_borders(Graph *graph, Merging *merging, int64_t bands) noexcept nogil:
+    """Join each node across its cheapest border. A join is costed again after those before it in
+    the round, so that none chain through a gradient."""
+    cdef const Rule *rule = &merging.rule
+    cdef uint64_t key, least = ranking(INFINITY), limit = ranking(merging.limit)
+    cdef uint32_t bits
+    cdef int node, a, b
+    cdef int64_t size
+    cdef float cost, distance2
+    separate(graph)
+    merging.joined = 0
+    for node in range(graph.nodes):
+        key = graph.nearest[node]
+        if key >= limit:
+            least = min(least, key)
+            continue
+        a, b = root(graph.groups, node), root(graph.groups, <uint32_t>key)
+        size = graph.totals[a * (1 + bands)]
+        if (a == b) | (size >= merging.smaller_than) | graph.waits[a]:
+            continue
+        # A smaller node of another colour chooses for itself, or a thin line would lose its bits.
+        distance2 = colour_distance2(graph, a, b, bands)
+        if (distance2 >= 1) & (size > graph.totals[b * (1 + bands)]) & (graph.waits[b] == 0):
+            continue
+        cost = border_cost(graph, rule, a, b, merging.chosen_lengths[node], bands)
+        if cost >= merging.limit:
+            continue
+        if merging.joins != NULL:
+            merging.joins[2 * merging.joined] = node
+            merging.joins[2 * merging.joined + 1] = <uint32_t>key
+            merging.costs[merging.joined] = cost
+        merging.joined += 1
+        absorb(graph, rule, min(a, b), max(a, b), distance2, bands)
+    bits = least >> 32
+    memcpy(&merging.least_left, &bits, 4)
+
+
+cdef bint unite_cheapest(Graph *graph, Merging *merging) noexcept nogil:
+    """Do one round, on a graph that has no repeated edges. Say whether another is due."""
+    if graph.bands == 3:
+        offer_borders(graph, merging, 3)
+        take_borders(graph, merging, 3)
+    elif graph.bands == 4:
+        offer_borders(graph, merging, 4)
+        take_borders(graph, merging, 4)
+    else:
+        offer_borders(graph, merging, graph.bands)
+        take_borders(graph, merging, graph.bands)
+    if merging.joined * <int64_t>BUSY_SHARE < graph.nodes:
+        # Cheap borders go first, nearly as if all were sorted.
+        merging.limit = min(
+            merging.rise * (merging.limit if merging.joined else merging.least_left),
+            merging.last_limit)
+    return merging.joined > 0 or merging.least_left < merging.last_limit
+
+
+cdef inline void start_merging(
+    Merging *merging, float last_limit, float rise, int64_t smaller_than,
+) noexcept nogil:
+    merging.limit, merging.last_limit = FIRST_LIMIT, min(last_limit, FLT_MAX)
+    merging.rise, merging.smaller_than = rise, smaller_than
