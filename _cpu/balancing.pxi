@@ -1,6 +1,6 @@
 # The merge rule of our presets. With lengths in spatial and colours in range bandwidths, it costs
 #
-#     SCALE h^2 (d^2 + FLOOR2) (1 + (d / STRIKING)^4) / sqrt(L)
+#     SCALE h^2 (d^2 + FLOOR2) (1 / L + (d / STRIKING)^4 / sqrt(L))
 #
 # to remove a border of length L between regions whose means are d apart, where 1/h = 1/n1 + 1/n2
 # for their sizes. Borders that cost under 1 go. docs/method.md gives the reason for each factor.
@@ -11,22 +11,24 @@ from libc.math cimport INFINITY, sqrtf
 
 cdef extern from *:
     """
-    #define SCALE 0.48f
+    #define SCALE 0.68f
     #define FLOOR2 0.001f
     #define STRIKING2 16.0f
     #define MOST_STRIKING2 64.0f
     #define ALIKE_IF_EVEN2 0.25f
     #define ALIKE_IF_VARIED2 0.0225f
     #define ALIKE_IF_NOISY2 2.25f
+    #define MOST_NOISE2 0.1f
     #define ALIKE_COST 0.5f
     #define FIRST_LIMIT (1.0f / 64)
     """
-    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2
+    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, MOST_NOISE2
     const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
 
 cdef enum:
     VARIANCE_WEIGHT = 12
     NOISE_PIXELS = 600
+    NOISE_PIXELS_PER_LENGTH = 4
     BUSY_SHARE = 5  # the limit stays while one node in so many joins
 
 
@@ -76,27 +78,32 @@ cdef inline float colour_distance2(
     return distance2
 
 
+cdef inline float alike_within2(float variance, float inverse_pixels, int length) noexcept nogil:
+    """Return the squared distance under which two regions count as one colour, however large."""
+    # Two textures must be closer than two even areas, as different things often have one mean.
+    cdef float within2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
+    # In noise, means differ by chance; and more so, the more pixels have chosen their side.
+    cdef float chance2 = min(variance, MOST_NOISE2) * inverse_pixels * (
+        NOISE_PIXELS + <float>NOISE_PIXELS_PER_LENGTH * length)
+    return max(within2, min(chance2, ALIKE_IF_NOISY2))
+
+
 cdef inline float border_cost(
     const Graph *graph, const Rule *rule, int64_t a, int64_t b, int length, int64_t bands,
 ) noexcept nogil:
-    cdef float distance2 = colour_distance2(graph, a, b, bands), variance, alike2, chance2
+    cdef float distance2 = colour_distance2(graph, a, b, bands), span = length * rule.length_unit
     cdef float inverse_h = graph.means[a * (1 + bands)] + graph.means[b * (1 + bands)]
     cdef float striking = min(distance2, MOST_STRIKING2) * (1 / STRIKING2)
-    cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking) / (
-        inverse_h * inverse_h * sqrtf(length * rule.length_unit))
+    cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking * sqrtf(span)) / (
+        inverse_h * inverse_h * span)
     if not ((cost > ALIKE_COST) & (distance2 < ALIKE_IF_NOISY2) | (rule.max_size > 0)):
         return cost
     cdef int64_t size = graph.totals[a * (1 + bands)] + graph.totals[b * (1 + bands)]
     if 0 < rule.max_size < size or inverse_h == 0:
         return INFINITY
-    # Regions of one colour join however large they are. Two textures must be closer for that than
-    # two even areas, as different things often have the same mean.
-    variance = <float>(graph.spreads[a] + graph.spreads[b]) / <float>size
-    variance *= rule.inverse_range * rule.inverse_range
-    alike2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
-    # The means of few pixels differ by chance, and noise must not shatter a flat area.
-    chance2 = (NOISE_PIXELS + <float>4 * length) * min(variance, <float>0.1) * inverse_h / rule.box_pixels
-    alike2 = max(alike2, min(chance2, ALIKE_IF_NOISY2))
+    cdef float variance = <float>(graph.spreads[a] + graph.spreads[b]) / <float>size
+    cdef float alike2 = alike_within2(
+        variance * rule.inverse_range * rule.inverse_range, inverse_h / rule.box_pixels, length)
     if distance2 >= alike2:
         return cost
     return min(cost, ALIKE_COST + (1 - ALIKE_COST) * distance2 / alike2)
