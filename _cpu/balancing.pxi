@@ -11,8 +11,8 @@ from libc.math cimport INFINITY, sqrtf
 
 cdef extern from *:
     """
-    #define SCALE 0.68f
-    #define FLOOR2 0.001f
+    #define SCALE 0.88f
+    #define FLOOR2 0.1f
     #define STRIKING2 16.0f
     #define MOST_STRIKING2 64.0f
     #define ALIKE_IF_EVEN2 0.25f
