@@ -152,3 +152,23 @@ def pieces_before_merging(modes, inside, hr):
     touch = np.abs(places[:, None] - places).max(-1) <= 1
     alike = np.linalg.norm(colours[:, None] - colours, axis=-1) < hr / 2
     return csgraph.connected_components(touch & alike)[0]
+
+
+def border_lengths(labels):
+    """The faces that each pair of different labels shares, with the lower label first."""
+    pairs = [
+        np.sort([turned[:-1].ravel(), turned[1:].ravel()], axis=0).T
+        for turned in (np.moveaxis(labels, axis, 0) for axis in range(labels.ndim))
+    ]
+    found, counts = np.unique(np.vstack(pairs), axis=0, return_counts=True)
+    return {(a, b): count for (a, b), count in zip(found, counts, strict=True) if a != b}
+
+
+def border_cost(sizes, offset, length, variance, hs, axes=2):
+    """Our merge rule. The offset of the means, and the variance, are in range bandwidths."""
+    pixels, d2 = np.prod(sizes, dtype=float) / np.sum(sizes), np.sum(np.square(offset))
+    h, span = pixels / hs**axes, length / hs ** (axes - 1)
+    cost = 0.88 * h**2 * (d2 + 0.1) * (1 / span + min(d2, 64) ** 2 / 4**4 / np.sqrt(span))
+    chance2 = min(min(variance, 0.1) * (600 + 4 * length) / pixels, 1.5**2)
+    alike2 = max(0.5**2 - 12 * variance, 0.15**2, chance2)
+    return min(cost, (1 + d2 / alike2) / 2) if d2 < alike2 else cost

@@ -65,6 +65,26 @@ def checkerboard(height=3264, width=4896):
     return np.repeat((np.add.outer(rows, columns) % 2 * 255)[..., None], 3, axis=2)
 
 
+def curved_ramp(shape, bands=1, noise=1.0):
+    """Rings around a point beyond a corner, with another slope in each band; and their heights."""
+    places = np.indices(shape) / max(shape) + 0.1
+    heights = np.sqrt((places**2).sum(axis=0))
+    heights = (heights - heights.min()) / np.ptp(heights)
+    colours = 128 + np.multiply.outer(heights - 0.5, 200 * 0.8 ** np.arange(bands))
+    return np.random.default_rng(0).normal(colours, noise).round().astype(np.uint8), heights
+
+
+def length_against_contours(labels, heights):
+    """The length of a ramp's borders, over that of the contours halfway between its regions."""
+    sums, sizes = (np.bincount(labels.ravel(), each)[1:] for each in (heights.ravel(), None))
+    means = np.sort(sums / sizes)
+    found, true = (
+        sum(np.count_nonzero(np.diff(each, axis=axis)) for axis in range(each.ndim))
+        for each in (labels, np.digitize(heights, (means[1:] + means[:-1]) / 2))
+    )
+    return found / true
+
+
 def made_of_integers():
     """The same on every machine, which random floats need not be."""
     y, x = np.indices((300, 400))

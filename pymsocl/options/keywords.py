@@ -204,7 +204,7 @@ class HierarchyOptions(RegionOptions):
 
     Args:
         merging: How a hierarchy ranks borders. `objects` is fitted to the outlines that people
-            draw. `balanced` carries on the rule of plain `segment`, for regions of like size.
+            draw. `balanced` carries on the rule of plain `segment`, which spends regions more evenly.
     """
 
     merging: str = choice("objects", ["objects", "balanced"], SIZE)

@@ -31,7 +31,7 @@ from pymsocl.raster.workspace import publish, work_folder, working_in, writing
 
 SUFFIXES = {"labels": TIFF, "mean_image": TIFF, "regions": (".csv",), "polygons": (".gpkg",)}
 STAGES = {
-    "labels": {"survey": 4, "clusters": 85, "regions": 7, "labels": 4},
+    "labels": {"survey": 4, "clusters": 80, "pieces": 2, "merging": 8, "regions": 1, "labels": 5},
     "mean_image": {"statistics": 6, "mean_image": 8},
     "regions": {"statistics": 6, "table": 9},
     "polygons": {"statistics": 6, "outlines": 10, "polygons": 10},
@@ -107,8 +107,9 @@ def _find_regions(run: TiledRun) -> int:
     scene, tiles, _ = run
     run.on_tiles("clusters", pieces.split_tile, unsplit := run.lacking(*pieces.STEPS))
     if run.lacking("numbers"):
-        with scene.monitor.stage("regions"):
-            stitching.number_across_tiles(scene, tiles)
+        stitching.number_across_tiles(scene, tiles)
+    scene.monitor.skip("pieces")
+    scene.monitor.skip("merging")
     scene.monitor.report("regions", 1, 1)
     return len(tiles) - len(unsplit)
 

@@ -22,25 +22,44 @@ Faces = dict[tuple[int, int], list[Ints]]
 def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
     """Save each tile's "numbers": the label of each of its pieces; and the labels of the row above
     it and of the column left of it, both from the corner."""
-    workspace, (settings, _, layout) = scene.workspace, scene.plan
-    balance, numbers = Balance.of(layout.pixels, settings.max_size), _number_nodes(scene, tiles)
+    (settings, _, layout), monitor = scene.plan, scene.monitor
+    balance = Balance.of(layout.pixels, settings.max_size)
+    with monitor.stage("pieces"):
+        numbers = _number_nodes(scene, tiles)
+        nodes, contacts, faces = _stitch(scene, tiles, numbers, balance.face_lengths)
+    with monitor.stage("merging"):
+        monitor.report("merging", 0, 2)
+        graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
+        monitor.report("merging", 1, 2)
+        balance.merge(graph)
+        monitor.report("merging", 2, 2)
+    with monitor.stage("regions"):
+        label_of = in_raster_order(graph, nodes.first_pixels)[graph.region_of]
+        _save_numbers(scene, tiles, numbers, faces, label_of)
+
+
+def _stitch(
+    scene: Scene, tiles: list[Tile], numbers: list[Ints], face_lengths: PerAxis
+) -> tuple[Nodes, Contacts, Faces]:
+    """Load the tiles' graphs and faces, with their nodes numbered as in the whole scene."""
     count, columns = sum(map(len, numbers)), 1 + scene.source.bands
     nodes = Nodes(*(np.empty(shape, np.int64) for shape in ((count, columns), count, count)))
     faces: Faces = {}
-    parts = []
+    parts: list[Contacts] = []
     for tile, own in zip(tiles, numbers, strict=True):
-        _, *rows, edges, lengths, links = workspace.load("graph", tile)
+        _, *rows, edges, lengths, links = scene.workspace.load("graph", tile)
         for column, values in zip(nodes, rows, strict=True):
             column[own] = values
         parts.append(Contacts(own[edges], lengths, own[links]))
-        *sides, below, beside = workspace.load("faces", tile)
+        *sides, below, beside = scene.workspace.load("faces", tile)
         faces[tile.row, tile.column] = [*(own[side] for side in sides), below, beside]
-    contacts = Contacts.joined([*parts, *_seams(faces, balance.face_lengths)])
-    del parts
-    graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
-    balance.merge(graph)
-    label_of = in_raster_order(graph, nodes.first_pixels)[graph.region_of]
+        scene.monitor.report("pieces", len(parts), len(tiles))
+    return nodes, Contacts.joined([*parts, *_seams(faces, face_lengths)]), faces
 
+
+def _save_numbers(
+    scene: Scene, tiles: list[Tile], numbers: list[Ints], faces: Faces, label_of: Ints
+) -> None:
     def labels_along(row: int, column: int, side: int, length: int) -> Ints:
         if (row, column) not in faces:
             return np.zeros(length, np.int32)
@@ -50,7 +69,7 @@ def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
         corner = labels_along(tile.row - 1, tile.column - 1, BOTTOM, 1)
         above = np.append(corner, labels_along(tile.row - 1, tile.column, BOTTOM, tile.shape[2]))
         left = np.append(corner, labels_along(tile.row, tile.column - 1, RIGHT, tile.shape[1]))
-        workspace.save("numbers", tile, label_of[own], above, left)
+        scene.workspace.save("numbers", tile, label_of[own], above, left)
 
 
 def _number_nodes(scene: Scene, tiles: list[Tile]) -> list[Ints]:

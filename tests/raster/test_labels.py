@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from rasterio.enums import ColorInterp
 from rasters import assert_as_array, fields, open_raster, read, write
-from scenes import checkerboard, noise
+from scenes import checkerboard, curved_ramp, noise
 
 import pymsocl
 from pymsocl.io import gdal
-from pymsocl.raster import stitching
 
 SATELLITE = (
     "landsat7_6band_uint8",
@@ -62,6 +61,8 @@ def test_opencl(opencl, tmp_path):
         ((300, 600), {"spatial_bandwidth": "10%", "value_range": (20, 200)}),
         ((300, 600), {"sampling": "dense", "spatial_bandwidth": 2}),
         ((300, 600), {"sampling": "dense", "spatial_bandwidth": 14, "max_iter": 4}),
+        ((300, 600), {"max_size": 700, "min_size": 30}),
+        ((300, 600), {"max_size": 70_000, "range_bandwidth": "20%"}),
         ((60, 1400), {"kernel": "anisotropic"}),
         ((2300, 50), {"kernel": pymsocl.Anisotropic(scale=1.5), "spatial_bandwidth": 10}),
         ((40, 600), {"kernel": "anisotropic", "sampling": "dense", "spatial_bandwidth": 9}),
@@ -85,9 +86,11 @@ def test_a_checkerboard_of_single_pixels(tmp_path):
     assert_as_array(tmp_path, write(tmp_path / "scene.tif", checkerboard(270, 300)), min_size=3)
 
 
-def test_edges_that_do_not_fit_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(stitching, "EDGE_BYTES_IN_MEMORY", 30_000)
-    assert_as_array(tmp_path, write(tmp_path / "scene.tif", fields(400, 700)), min_size=100)
+@pytest.mark.parametrize(("bandwidth", "bands"), [(3, 3), (5, 1), (7, 4), (14, 3)])
+def test_contours_go_on_across_tiles(tmp_path, bandwidth, bands):
+    image, _ = curved_ramp((270, 1300), bands)
+    source = write(tmp_path / "scene.tif", image)
+    assert assert_as_array(tmp_path, source, spatial_bandwidth=bandwidth).n_regions < 60
 
 
 def with_holes(image, value):

@@ -11,10 +11,10 @@ from rasters import fields, read, write
 
 import pymsocl
 from pymsocl.cli import commands as cli
-from pymsocl.raster import clusters
+from pymsocl.raster import pieces
 
 STAGES = (
-    *("survey", "clusters", "merging", "pieces", "regions", "labels"),
+    *("survey", "clusters", "pieces", "merging", "regions", "labels"),
     *("statistics", "mean_image", "table", "outlines", "polygons"),
 )
 IMAGE = fields(260, 600)
@@ -55,13 +55,13 @@ def python(code, *arguments):
 @pytest.mark.parametrize("stage", STAGES)
 def test_an_interrupted_run_leaves_no_output_and_goes_on(stage, expected, monkeypatch):
     outputs = {"mean_image": "mean.tif", "regions": "table.csv", "polygons": "regions.gpkg"}
-    clustered, cluster_tile = [], clusters.cluster_tile
+    clustered, split_tile = [], pieces.split_tile
 
     def noting(scene, tile, threads):
         clustered.append(tile)
-        cluster_tile(scene, tile, threads)
+        split_tile(scene, tile, threads)
 
-    monkeypatch.setattr(clusters, "cluster_tile", noting)
+    monkeypatch.setattr(pieces, "split_tile", noting)
     interrupt(stage, **outputs)
     assert files() <= {"labels.tif.pymsocl-work"}
     before, result = len(clustered), run(**outputs)
@@ -101,7 +101,7 @@ def test_steps_of_another_input_or_settings_are_not_used(scene, change, monkeypa
 def test_damaged_steps_are_done_again_and_other_files_stay(tmp_path, expected):
     interrupt("merging")
     folder = tmp_path / "labels.tif.pymsocl-work"
-    cut, flipped, empty = sorted(folder.glob("*-clusters-*"))[:3]
+    cut, flipped, empty = sorted(folder.glob("*-pieces-*"))[:3]
     cut.write_bytes(cut.read_bytes()[:-9])
     flipped.write_bytes(flipped.read_bytes()[:-1] + b"\x55")
     empty.write_bytes(b"")
