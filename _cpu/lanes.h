@@ -21,6 +21,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_IF_BUILT_FOR_BANDS
+#define UNROLL_ON_GPU
 #define MAX_BANDS 256
 #define TEAM_X 1
 #define TEAM_Y 1
@@ -58,6 +59,10 @@ INLINE vint load_lanes(const int *p) {
     return v;
 }
 INLINE void store_lanes(const vint v, int *p) { memcpy(p, &v, sizeof v); }
+INLINE void store_shorts(const vint v, short *p) {
+    const vshort narrow = __builtin_convertvector(v, vshort);
+    memcpy(p, &narrow, sizeof narrow);
+}
 
 INLINE vfloat load_floats(const float *p) {
     vfloat v;
@@ -83,6 +88,7 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin(a, b) ((vint)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
 #define vmax(a, b) ((vint)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define vmin_float _mm512_min_ps
+#define vmax_float _mm512_max_ps
 #define sum_of_ints(v) _mm512_reduce_add_epi32((__m512i)(v))
 #define choose_if_less(a, b, yes, no) \
     ((vint)_mm512_mask_mov_epi32((__m512i)(no), _mm512_cmplt_ps_mask(a, b), (__m512i)(yes)))
@@ -95,6 +101,7 @@ INLINE vfloat choose_float(const vint mask, const vfloat yes, const vfloat no) {
 #define vmin(a, b) ((vint)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
 #define vmax(a, b) ((vint)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 #define vmin_float _mm256_min_ps
+#define vmax_float _mm256_max_ps
 INLINE int sum_of_ints(const vint v) {
     __m128i sums = _mm_add_epi32(_mm256_castsi256_si128((__m256i)v),
                                  _mm256_extracti128_si256((__m256i)v, 1));
@@ -119,6 +126,7 @@ INLINE int sum_of_ints(const vint v) { return v[0] + v[1] + v[2] + v[3]; }
 INLINE vint vmin(const vint a, const vint b) { return choose(a < b, a, b); }
 INLINE vint vmax(const vint a, const vint b) { return choose(a > b, a, b); }
 INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return choose_float(a < b, a, b); }
+INLINE vfloat vmax_float(const vfloat a, const vfloat b) { return choose_float(a > b, a, b); }
 #endif
 
 #ifndef choose_if_less
@@ -141,6 +149,7 @@ REDUCTION(greatest_lane, int, vint, max(all, v[i]))
 
 /* Floats that are not negative are ordered as their bits, which compilers reduce in vectors. */
 INLINE float least_float(const vfloat v) { return ((vfloat)ints(least_lane((vint)v)))[0]; }
+INLINE float greatest_float(const vfloat v) { return ((vfloat)ints(greatest_lane((vint)v)))[0]; }
 
 #define or_atomically(word, value) __atomic_fetch_or(word, value, __ATOMIC_RELAXED)
 #define add_atomically(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)

@@ -21,6 +21,7 @@ cdef extern from * nogil:
     #include "contacts.h"
     #include "shrinking.h"
     #include "dense.h"
+    #include "blending.h"
     #define make_features_task(...) BY_BANDS(make_features_row, __VA_ARGS__)
     #define make_lattice_task(...) BY_BANDS(make_lattice_row, __VA_ARGS__)
     #define draw_seeds_task(...) BY_BANDS(draw_seed_in_cell, __VA_ARGS__)
@@ -31,6 +32,8 @@ cdef extern from * nogil:
     #define fit_kernels_task(...) BY_BANDS(fit_kernels_in_run, __VA_ARGS__)
     #define cover_task(...) BY_BANDS(cover_strip, __VA_ARGS__)
     #define assign_task(...) BY_BANDS(assign_strip, __VA_ARGS__)
+    #define blend_guide_task(...) BY_BANDS(blend_guide_strip, __VA_ARGS__)
+    #define blend_task(...) BY_BANDS(blend_strip, __VA_ARGS__)
     #define sample_density_task(...) BY_BANDS(sample_density_row, __VA_ARGS__)
     #define seek_densely_task(...) BY_BANDS(seek_densely_in_patch, __VA_ARGS__)
     """
@@ -51,6 +54,8 @@ cdef extern from * nogil:
     ctypedef struct Cover:
         pass
     ctypedef struct Search:
+        pass
+    ctypedef struct Blend:
         pass
     ctypedef struct PairSet:
         pass
@@ -75,6 +80,12 @@ cdef extern from * nogil:
     void assign_task(
         int, int64_t, int, const Grid *, const Search *,
         const int *, const int *, const int *, const short *, int *, int *)
+    void blend_guide_task(
+        int, int64_t, int, const Grid *, const Blend *,
+        const int *, const int *, const int *, float *)
+    void blend_task(
+        int, int64_t, int, const Grid *, const Blend *,
+        const int *, const int *, const int *, const int *, const float *, short *)
     void find_contacts_in_box(
         int64_t, const Grid *, const PairSet *, const int *, unsigned *, int *, int *)
     void shrink_row(int, int64_t, const Grid *, const Boxes *, const short *, short *)
@@ -191,6 +202,44 @@ def assign_closest(
             assign_task(
                 g.bands, task, strip, g, c, &cells[0], &starts[0], &modes[0],
                 &features[0], &labels[0], &open_counts[0])
+
+
+def blend_guide(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes rule,
+    const int[::1] starts, const int[::1] modes, const int[::1] bases, float[::1] guide,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Blend *b = <const Blend *>unpack(rule, sizeof(Blend))
+    cdef int64_t task
+    cdef int strip
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        for strip in range(STRIPS_PER_TILE):
+            blend_guide_task(
+                g.bands, task, strip, g, b, &starts[0], &modes[0], &bases[0], &guide[0])
+
+
+def blend(
+    int threads, int64_t first, int64_t end,
+    bytes grid, bytes rule, const int[::1] cells,
+    const int[::1] starts, const int[::1] modes, const int[::1] bases, const float[::1] guide,
+    short[::1] features,
+):
+    cdef const Grid *g = <const Grid *>unpack(grid, sizeof(Grid))
+    cdef const Blend *b = <const Blend *>unpack(rule, sizeof(Blend))
+    cdef int64_t task
+    cdef int strip
+    for task in prange(
+        first, end, nogil=True, num_threads=threads, schedule="dynamic",
+        chunksize=chunk(end - first, threads),
+    ):
+        for strip in range(STRIPS_PER_TILE):
+            blend_task(
+                g.bands, task, strip, g, b, &cells[0], &starts[0], &modes[0], &bases[0],
+                &guide[0], &features[0])
 
 
 def find_contacts(

@@ -16,6 +16,15 @@ def paint(
     target: NDArray[np.uint8],
     threads: int,
 ) -> None: ...
+def mix_planes(
+    planes: NDArray[np.int16],
+    terms: NDArray[np.float32],
+    lowest: float,
+    highest: float,
+    source: NDArray[Any],
+    target: NDArray[Any],
+    threads: int,
+) -> None: ...
 def stretch(
     samples: NDArray[Any],
     lows: NDArray[np.float64],

@@ -7,6 +7,7 @@ include "samples.pxi"
 
 cdef extern from *:
     const double ROUNDING "0x1p52"  # a double so large has no fraction
+    const float SHORT_ROUNDING "0x1.8p23f"  # nor has a float near this
 
 
 cdef inline void look_up(const int *keys, const int *table, int *out, int count) noexcept nogil:
@@ -86,6 +87,85 @@ def paint(
             paint_row(&labels[row, 0], table, old, new, width, 12, size)
         else:
             paint_row(&labels[row, 0], table, old, new, width, painted, size)
+
+
+ctypedef fused short_sample:
+    uint8_t
+    int16_t
+    uint16_t
+    float
+
+cdef enum:
+    AT_ONCE = 256
+
+
+cdef inline void mix_band(
+    const short *planes, Py_ssize_t pitch, int taps, const float *terms, float lowest,
+    float highest, Py_ssize_t count, short_sample *values,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef float value, first = terms[0], second = terms[1], third = terms[2], offset = terms[3]
+    for x in range(count):
+        value = planes[x] * first
+        if taps == 3:
+            value += planes[pitch + x] * second + planes[2 * pitch + x] * third
+        value += offset
+        value = value if value > lowest else lowest
+        value = value if value < highest else highest
+        if short_sample is float:
+            values[x] = value
+        else:
+            values[x] = <short_sample><int>(value + SHORT_ROUNDING - SHORT_ROUNDING)
+
+
+cdef void mix_row(
+    const short *planes, Py_ssize_t pitch, Py_ssize_t bands, const float *terms, float lowest,
+    float highest, const short_sample *source, short_sample *target, Py_ssize_t width,
+    Py_ssize_t channels,
+) noexcept nogil:
+    cdef short_sample values[3][AT_ONCE]
+    cdef Py_ssize_t x, band, count
+    cdef short least
+    while count := min(width, AT_ONCE):
+        if channels > bands:
+            memcpy(target, source, count * channels * sizeof(short_sample))
+        if bands == 3:
+            for band in range(3):
+                mix_band(planes, pitch, 3, terms + 4 * band, lowest, highest, count, values[band])
+            for x in range(count):
+                for band in range(3):
+                    target[x * channels + band] = values[band][x]
+        else:
+            for band in range(bands):
+                mix_band(
+                    planes + band * pitch, 0, 1, terms + 4 * band, lowest, highest, count,
+                    values[0])
+                for x in range(count):
+                    target[x * channels + band] = values[0][x]
+        least = 0
+        for x in range(count):
+            least = min(least, planes[x])
+        for x in range(count if least < 0 else 0):
+            if planes[x] < 0:
+                memcpy(target + x * channels, source + x * channels, bands * sizeof(short_sample))
+        planes, width = planes + count, width - count
+        source, target = source + count * channels, target + count * channels
+
+
+def mix_planes(
+    const short[:, :, :] planes, const float[:, ::1] terms, float lowest, float highest,
+    const short_sample[:, :, ::1] source, short_sample[:, :, ::1] target, int threads,
+):
+    """Set `target` to an affine map of (row, band, x) planes, rounded and clipped.
+
+    `terms` has each band's weights and offset, laid out as in cl/colour.h. Where the first plane is
+    negative, and in any further channels, `source` is copied. Each plane's rows are contiguous.
+    """
+    cdef Py_ssize_t row, pitch = planes.strides[1] // sizeof(short)
+    for row in prange(target.shape[0], nogil=True, num_threads=threads, schedule="static"):
+        mix_row(
+            &planes[row, 0, 0], pitch, planes.shape[1], &terms[0, 0], lowest, highest,
+            &source[row, 0, 0], &target[row, 0, 0], target.shape[1], target.shape[2])
 
 
 cdef inline unsigned char as_byte(double level) noexcept nogil:

@@ -43,6 +43,7 @@ def small_jobs() -> list[Job]:
         Job(patchwork((20, 256), noise=5), {"spatial_bandwidth": 13, "preset": "speed"}),
         Job(patchwork((9, 200)), {"spatial_bandwidth": 20}, rank_volume),
         Job(patchwork((9, 70)), {"spatial_bandwidth": 8, "max_iter": 3, **dense}, smooth_volume),
+        Job(patchwork((27, 41), patches=2, noise=3), {"spatial_bandwidth": 5}, smooth_volume),
         Job(patchwork((3, 9, 17)), {"spatial_bandwidth": 3}),
         Job(patchwork((3, 5, 17)), {"spatial_bandwidth": 2, **fitted}),
         Job(patchwork((5, 33)), {"spatial_bandwidth": 2, **fitted, **dense}, smooth_volume),
@@ -63,6 +64,7 @@ def larger_jobs() -> list[Job]:
             patchwork((150, 200), patches=30, noise=6),
             {"spatial_bandwidth": 9, "kernel": "anisotropic"},
         ),
+        Job(patchwork((301, 403), patches=30, noise=6), {}, smooth_volume),
         Job(scenes.noise(64, 1100)[None], {"spatial_bandwidth": 8}),
     ]
 

@@ -18,6 +18,17 @@ typedef struct {
     float cost_limit;
 } Search;
 
+/* The first and last cells, along each axis, whose modes may be within `radius` of a box. It may
+   start beyond the image. */
+INLINE void cells_in_reach(const Grid *grid, const int *first, const int *last, const int *radius,
+                           int *low, int *high) {
+    UNROLL
+    for (int axis = 0; axis < AXES; axis++) {
+        high[axis] = min((last[axis] + radius[axis]) / grid->cell[axis], grid->cells[axis] - 1);
+        low[axis] = min(max(first[axis] - radius[axis], 0) / grid->cell[axis], high[axis]);
+    }
+}
+
 /* Visits the modes of the cells from `low` to `high`, LANES at a time. */
 #define EACH_BATCH_OF_MODES(first, end)                                \
     for (int z = low[Z]; z <= high[Z]; z++)                            \
@@ -26,7 +37,8 @@ typedef struct {
                      end = starts[cell_number(grid, z, y, high[X]) + 1]; \
                  first < end; first += LANES)
 
-#define TABLE_ROW(modes, row) ((modes) + (i64)(row) * search->table_pitch)
+#define ROW_OF(modes, pitch, row) ((modes) + (i64)(row) * (pitch))
+#define TABLE_ROW(modes, row) ROW_OF(modes, search->table_pitch, row)
 
 INLINE vfloat squared_length(const Grid *grid, const int axis, const vint pixels) {
     return SQUARE(to_float(pixels) * grid->scale[axis]);
@@ -181,12 +193,7 @@ INLINE void assign_strip(const int bands, const i64 task, const int part, const 
     if (!place_strip(&strip, grid, cells, search->cell_count, task, part)) return;
     if (!open_strip(bands, &strip, grid, features, labels, search->reopen)) return;
     int low[AXES], high[AXES];
-    UNROLL
-    for (int axis = 0; axis < AXES; axis++) {
-        low[axis] = max(strip.first[axis] - search->radius[axis], 0) / grid->cell[axis];
-        high[axis] = min((strip.last[axis] + search->radius[axis]) / grid->cell[axis],
-                         grid->cells[axis] - 1);
-    }
+    cells_in_reach(grid, strip.first, strip.last, search->radius, low, high);
     const bool few = LANES > 1 && strip.open_count <= FEW_PIXELS && !search->reopen;
     count_open(&strip, open_counts,
                few ? assign_few(bands, &strip, grid, search, low, high, starts, modes)

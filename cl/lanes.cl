@@ -25,12 +25,14 @@ typedef ulong u64;
 
 #if LANES == 1
 
+#define UNROLL_ON_GPU UNROLL
 typedef int vint;
 typedef uint vuint;
 typedef float vfloat;
 typedef long vlong;
 #define LANE 0
 #define load_shorts(p) ((int)*(p))
+#define store_shorts(v, p) (*(p) = (short)(v))
 #define load_lanes(p) (*(p))
 #define store_lanes(v, p) (*(p) = (v))
 #define to_float(v) ((float)(v))
@@ -43,17 +45,20 @@ typedef long vlong;
 #define least_lane(v) (v)
 #define least_float(v) (v)
 #define greatest_lane(v) (v)
+#define greatest_float(v) (v)
 #define float_of_bits as_float
 #define bits_of_float as_int
 
 #else
 
+#define UNROLL_ON_GPU
 typedef int16 vint;
 typedef uint16 vuint;
 typedef float16 vfloat;
 typedef long16 vlong;
 #define LANE ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
 #define load_shorts(p) convert_int16(vload16(0, p))
+#define store_shorts(v, p) vstore16(convert_short16(v), 0, p)
 #define load_lanes(p) vload16(0, p)
 #define store_lanes(v, p) vstore16(v, 0, p)
 #define to_float convert_float16
@@ -78,6 +83,7 @@ REDUCTION(sum_of_ints, int, ADD)
 REDUCTION(least_lane, int, LESSER)
 REDUCTION(least_float, float, LESSER)
 REDUCTION(greatest_lane, int, GREATER)
+REDUCTION(greatest_float, float, GREATER)
 #define lane_bits(mask) sum_of_ints((mask) & ((int16)(1) << LANE))
 
 #endif
@@ -95,6 +101,7 @@ REDUCTION(greatest_lane, int, GREATER)
 INLINE vint vmin(const vint a, const vint b) { return a < b ? a : b; }
 INLINE vint vmax(const vint a, const vint b) { return a > b ? a : b; }
 INLINE vfloat vmin_float(const vfloat a, const vfloat b) { return a < b ? a : b; }
+INLINE vfloat vmax_float(const vfloat a, const vfloat b) { return a > b ? a : b; }
 
 #define or_atomically atomic_or
 #define add_atomically atomic_add

@@ -1,8 +1,8 @@
 /* The entry points for OpenCL. _cpu/loops.pxi has their twins.
 
-   A launch does the tasks from `first` to `end`. A task of `cover` or `assign_closest` takes
-   STRIPS_PER_TILE independent work-items, and the last group may have spare ones. Any other task
-   takes a work-group. */
+   A launch does the tasks from `first` to `end`. A task that is a tile takes STRIPS_PER_TILE
+   independent work-items, and the last group may have spare ones. Any other task takes a
+   work-group. */
 
 #define ENTRY_POINT kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void
 #define TASKS const long first, const long end
@@ -55,6 +55,20 @@ ENTRY_POINT assign_closest(TASKS, const Grid grid, const Search search, global c
     if (STRIP_TASK < end)
         assign_strip(BANDS, STRIP_TASK, STRIP, &grid, &search, cells, starts, modes,
                      features, labels, open_counts);
+}
+
+ENTRY_POINT blend_guide(TASKS, const Grid grid, const Blend rule, global const int *starts,
+                        global const int *modes, global const int *bases, global float *guide) {
+    if (STRIP_TASK < end)
+        blend_guide_strip(BANDS, STRIP_TASK, STRIP, &grid, &rule, starts, modes, bases, guide);
+}
+
+ENTRY_POINT blend(TASKS, const Grid grid, const Blend rule, global const int *cells,
+                  global const int *starts, global const int *modes, global const int *bases,
+                  global const float *guide, global short *features) {
+    if (STRIP_TASK < end)
+        blend_strip(BANDS, STRIP_TASK, STRIP, &grid, &rule, cells, starts, modes, bases, guide,
+                    features);
 }
 
 ENTRY_POINT find_contacts(TASKS, const Grid grid, const PairSet set, global const int *labels,

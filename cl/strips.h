@@ -4,6 +4,8 @@
 
 #define STRIP_ROWS (LANES > 1 ? TILE : TILE / 2) /* a GPU holds them in registers */
 #define STRIPS_PER_TILE (TILE / LANES * (TILE / STRIP_ROWS))
+#define STRIP_TOP(part) ((part) / (TILE / LANES) * STRIP_ROWS) /* within its tile */
+#define STRIP_LEFT(part) ((part) % (TILE / LANES) * LANES)
 #define NO_LIMIT 1e30f
 #define HELD_BANDS (MAX_BANDS < 4 ? MAX_BANDS : 4)
 
@@ -44,8 +46,8 @@ INLINE bool place_strip(Strip *strip, const Grid *grid, global const int *cells,
         strip->last[axis] = min(strip->first[axis] + (axis == Z ? 1 : TILE), end) - 1;
         inside &= strip->first[axis] < end;
     }
-    strip->y = strip->first[Y] + part / (TILE / LANES) * STRIP_ROWS;
-    strip->x = strip->first[X] + part % (TILE / LANES) * LANES;
+    strip->y = strip->first[Y] + STRIP_TOP(part);
+    strip->x = strip->first[X] + STRIP_LEFT(part);
     return inside;
 }
 

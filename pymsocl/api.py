@@ -68,10 +68,12 @@ def hierarchy(image: ArrayLike, options: HierarchyOptions) -> Hierarchy:
 
 @takes(Options)
 def smooth(image: ArrayLike, options: Options) -> NDArray[Any]:
-    """Filter an image by mean shift: each pixel gets its mode's colour, in the input's dtype.
+    """Filter an image by mean shift: each pixel gets its modes' colour, in the input's dtype.
 
-    Pixels share a few modes by default; with `sampling="dense"` each has its own, and gradients
-    stay smooth.
+    By default a pixel takes a weighted mean of the modes near it in position and colour, so edges
+    stay sharp and gradients stay smooth; a detail that is far from all of them keeps its value.
+    With `sampling="dense"` each pixel climbs to its own mode, which flattens more and is much
+    slower. Under the paper's presets a pixel takes the mode of its cluster.
     """
     job = Job.of(image, options)
     return job.form.restore(job.run(smooth_volume, to_show=True)[0])

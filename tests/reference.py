@@ -152,3 +152,34 @@ def pieces_before_merging(modes, inside, hr):
     touch = np.abs(places[:, None] - places).max(-1) <= 1
     alike = np.linalg.norm(colours[:, None] - colours, axis=-1) < hr / 2
     return csgraph.connected_components(touch & alike)[0]
+
+
+def blends(points, modes, nearness, hs, hr, own_cost, margin=4.6, reach=4):
+    """Ours: each point's weighted mean of the modes' colours and its own; and the modes' weight."""
+    offsets = points[..., None, :] - modes
+    u = nearness[:, None] * (offsets[..., :3] / hs) ** 2
+    in_space = 0.25 * u + (own_cost + margin) * (u / reach**2) ** 4
+    costs = in_space.sum(-1) + ((offsets[..., 3:] / hr) ** 2).sum(-1)
+    ceilings = costs.min(-1, keepdims=True, initial=own_cost) + margin
+    weights, own = ((ceilings - each).clip(0) ** 2 for each in (costs, own_cost))
+    total = weights.sum(-1, keepdims=True)
+    return (weights @ modes[:, 3:] + own * points[..., 3:]) / (total + own), total[..., 0]
+
+
+def guided_blends(features, trust, means, blend, noise, box=8):
+    """Ours: an image's blends, given the guide's nodes as (row, column, ...) and `blend` of points.
+
+    Also returns each pixel's share of the guide, and the modes' weight in its own blend.
+    """
+    nodes = joint(means[None])[0]
+    nodes[..., 1:3] = nodes[..., 1:3] * box - box // 2
+    at = (np.indices(features.shape[1:3]) + (box + 1) / 2) / box
+
+    def between(planes):
+        planes = np.moveaxis(np.atleast_3d(planes), -1, 0)
+        return np.stack([ndimage.map_coordinates(each, at, order=1) for each in planes], axis=-1)
+
+    distances2 = ((between(means) - features[0]) ** 2).sum(-1, keepdims=True)
+    shares = between(trust) * (2 - distances2 / noise**2).clip(0, 1)
+    own, weights = blend(joint(features)[0])
+    return shares * between(blend(nodes)[0]) + (1 - shares) * own, shares[..., 0], weights

@@ -8,7 +8,7 @@ from typing import Any
 
 HEADERS = (
     *("grid.h", "colour.h", "sampling.h", "density.h", "ellipsoids.h", "seeking.h", "strips.h"),
-    *("covering.h", "closest.h", "contacts.h", "shrinking.h", "dense.h"),
+    *("covering.h", "closest.h", "contacts.h", "shrinking.h", "dense.h", "blending.h"),
 )
 FORMATS = {"int": "i", "unsigned": "I", "float": "f"}
 

@@ -38,15 +38,18 @@ class ModeTable(NamedTuple):
     cells: Ints
 
     @classmethod
-    def of(cls, modes: Modes, pixels: Samples) -> "ModeTable":
-        """Sort the modes. One that lies before the image counts for the nearest cell."""
+    def of(cls, modes: Modes, pixels: Samples, tags: Ints | None = None) -> "ModeTable":
+        """Sort the modes. One that lies before the image counts for the nearest cell.
+
+        The last row has each mode's label, or else its item of `tags`.
+        """
         count, positions = modes.total, modes.positions
         cells = pixels.grid.cells_of(np.maximum(positions, 0))
         order = np.argsort(cells, kind="stable")
         columns = np.zeros((AXES + pixels.grid.bands + 1, count + TILE), np.int32)
         columns[:AXES, :count] = positions.take(order, axis=0).T
         columns[AXES:-1, :count] = modes.colours.take(order, axis=0).T
-        columns[-1, :count] = order + 1
+        columns[-1, :count] = order + 1 if tags is None else tags[order]
         return cls(columns, cells)
 
 

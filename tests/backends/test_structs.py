@@ -10,7 +10,7 @@ import pytest
 
 from pymsocl.backends import grid
 from pymsocl.backends.structs import HEADERS, fields_of, pack, read_source
-from pymsocl.method import dense, density, features, merging, seeking
+from pymsocl.method import dense, density, features, guide, merging, seeking
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSED = sorted({*re.findall(r"const ([A-Z]\w+) \w+[,)]", read_source("loops.cl"))})
@@ -20,6 +20,7 @@ CONSTANTS = {
     merging: "BOX_HEIGHT BOX_WIDTH",
     dense: "PATCH_HEIGHT PATCH_WIDTH",
     density: "FIT_RUN",
+    guide: "GUIDE_BOX FULL_TRUST TRUST_PLANE",
 }
 
 
@@ -34,7 +35,7 @@ def numbered(name):
 
 
 def test_every_struct_that_a_loop_takes_is_checked():
-    assert len(PASSED) == 11
+    assert len(PASSED) == 12
     assert {"Grid", "Climb", "Fitting"} < {*PASSED}
 
 

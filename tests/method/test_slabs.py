@@ -10,6 +10,7 @@ from pymsocl.arrays.images import Volume
 from pymsocl.backends.cpu import CpuBackend
 from pymsocl.hierarchies.leaves import rank_volume
 from pymsocl.method.slabs import plan_slabs
+from pymsocl.results.smoothing import smooth_volume
 from pymsocl.running.trial import run_for
 
 
@@ -55,6 +56,14 @@ def test_slabs_give_the_labels_of_one_buffer(make_backend, volume, options):
     assert np.array_equal(*labels)
     trees = (outcome_on(each, volume, 2, rank_volume, **options) for each in backends)
     assert all(np.array_equal(*pair) for pair in zip(*trees, strict=True))
+
+
+@pytest.mark.parametrize("bandwidth", [9, 23])
+def test_slabs_give_the_blends_of_one_buffer(make_backend, bandwidth):
+    volume = patchwork((555, 101), patches=5).astype(np.float32)
+    backends = limit_buffers(make_backend(3), volume.size * 2 // 3), CpuBackend(1)
+    options = {"steps": smooth_volume, "spatial_bandwidth": bandwidth}
+    assert np.array_equal(*(outcome_on(each, volume, 2, **options) for each in backends))
 
 
 def test_short_launches_give_the_labels_of_long_ones(monkeypatch):

@@ -17,7 +17,7 @@ from pymsocl.backends.opencl.staging import staging_of
 from pymsocl.backends.protocol import Buffer, DeviceError, host_zeros, launches
 from pymsocl.monitor import Monitor
 
-STRIP_LOOPS = ("cover", "assign_closest")
+STRIP_LOOPS = ("cover", "assign_closest", "blend_guide", "blend")
 WIDE_WINDOW = 20_000
 LAUNCH_WORK_PER_MEGAHERTZ = 50_000
 """For each compute unit: a twentieth of a second if it visits one sample in each cycle."""
