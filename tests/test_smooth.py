@@ -117,6 +117,7 @@ def test_pixels_blend_the_modes_as_in_the_reference(make_backend, shape, bands, 
     assert (
         min(each.sum() for each in (kept, shares == 1, shares % 1 > 0, ~kept & (shares == 0))) > 9
     )
+    assert nearness.min() == 1 < nearness.max()
     assert np.array_equal(kept, (shares == 0) & (weights == 0))
     assert np.abs(found - expected)[~kept].max() < 1.1 / blended.gain
 

@@ -101,6 +101,8 @@ def adapted(
             procedure = replace(
                 procedure, max_seeds_per_cell=4, coverage=0.9, max_iter=3, max_travel=2.0
             )
+        elif not dense:  # blends are no flatter after more, and steep slopes would lose their modes
+            procedure = replace(procedure, max_iter=3)
     if dense:
         pieces = not procedure.balanced
         procedure = replace(procedure, min_lattice_side=MIN_DENSITY_SIDE, merges_pieces=pieces)
