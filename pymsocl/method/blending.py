@@ -50,7 +50,9 @@ class Blended(NamedTuple):
 
     def features(self, offsets: NDArray[np.int16]) -> NDArray[np.float64]:
         """Convert some offsets, with their bands first."""
-        return (offsets.T / self.gain + self.bases).T
+        features = offsets.astype(np.float64, order="C") / self.gain
+        features += self.bases.reshape(-1, *[1] * (offsets.ndim - 1))
+        return features
 
 
 def blend_modes(run: Run, pixels: Samples, modes: Modes, noise: float) -> Blended:
