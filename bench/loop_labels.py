@@ -129,7 +129,7 @@ def main() -> None:
 
     jobs = small_jobs() + ([] if arguments.small else larger_jobs())
     if "llvmpipe" in device.name and shape != natural_shape(device):
-        # Mesa 22.3's compiler crashes, or takes minutes, on these in a shape that it is never given.
+        # Mesa 22.3's compiler crashes or stalls on these loops in a shape that it is never given.
         jobs = [job for job in jobs if not {"sampling", "kernel"} & job.options.keys()]
         jobs = [job for job in jobs if job.steps is not smooth_volume]
         excused = {*DENSITY_LOOPS, "blend_guide", "blend"}
