@@ -3,7 +3,8 @@
 #     SCALE h^2 (d^2 + FLOOR2) (1 / L + (d / STRIKING)^4 / sqrt(L))
 #
 # to remove a border of length L between regions whose means are d apart, where 1/h = 1/n1 + 1/n2
-# for their sizes. Borders that cost under 1 go. docs/method.md gives the reason for each factor.
+# for their sizes. Borders that cost under 1 go, as do all between regions that are alike.
+# docs/method.md gives the reason for each factor.
 # Floats come from exactly rounded operations, and no result depends on the order of the edges.
 
 from libc.float cimport FLT_MAX
@@ -19,14 +20,17 @@ cdef extern from *:
     #define ALIKE_IF_VARIED2 0.0225f
     #define ALIKE_IF_NOISY2 2.25f
     #define MOST_NOISE2 0.1f
+    #define UNSEEN_STEP2 0.15f
     #define ALIKE_COST 0.5f
     #define FIRST_LIMIT (1.0f / 64)
     """
-    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, MOST_NOISE2
+    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, MOST_NOISE2, UNSEEN_STEP2
     const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
 
 cdef enum:
+    STEPS_PER_BANDWIDTH = 8
     VARIANCE_WEIGHT = 12
+    STEP2_PER_VARIANCE = 5
     NOISE_PIXELS = 600
     NOISE_PIXELS_PER_LENGTH = 4
     BUSY_SHARE = 5  # the limit stays while one node in so many joins
@@ -47,7 +51,7 @@ cdef struct Merging:
     int64_t smaller_than  # only such nodes choose a neighbour
     int joined  # in the last round
     float least_left  # the lowest cost that it found above the limit
-    int *chosen_lengths  # scratch, per node
+    int *chosen  # scratch, per node: the edge of its cheapest border
     unsigned char *choosing  # scratch, per node
     int *slots  # scratch, of slots_for(edges)
     int *joins  # unless NULL, gets the ends of the borders that a round removes
@@ -78,20 +82,24 @@ cdef inline float colour_distance2(
     return distance2
 
 
-cdef inline float alike_within2(float variance, float inverse_pixels, int length) noexcept nogil:
+cdef inline float alike_within2(float variance, float inverse_pixels, Border border) noexcept nogil:
     """Return the squared distance under which two regions count as one colour, however large."""
     # Two textures must be closer than two even areas, as different things often have one mean.
     cdef float within2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
+    # So may two slopes, but then an edge shows between them.
+    cdef float step = <float>border.steps / (<float>border.length * STEPS_PER_BANDWIDTH)
+    within2 *= step * step < UNSEEN_STEP2 + STEP2_PER_VARIANCE * variance
     # In noise, means differ by chance; and more so, the more pixels have chosen their side.
     cdef float chance2 = min(variance, MOST_NOISE2) * inverse_pixels * (
-        NOISE_PIXELS + <float>NOISE_PIXELS_PER_LENGTH * length)
+        NOISE_PIXELS + <float>NOISE_PIXELS_PER_LENGTH * border.length)
     return max(within2, min(chance2, ALIKE_IF_NOISY2))
 
 
 cdef inline float border_cost(
-    const Graph *graph, const Rule *rule, int64_t a, int64_t b, int length, int64_t bands,
+    const Graph *graph, const Rule *rule, int64_t a, int64_t b, Border border, int64_t bands,
 ) noexcept nogil:
-    cdef float distance2 = colour_distance2(graph, a, b, bands), span = length * rule.length_unit
+    cdef float distance2 = colour_distance2(graph, a, b, bands)
+    cdef float span = border.length * rule.length_unit
     cdef float inverse_h = graph.means[a * (1 + bands)] + graph.means[b * (1 + bands)]
     cdef float striking = min(distance2, MOST_STRIKING2) * (1 / STRIKING2)
     cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking * sqrtf(span)) / (
@@ -103,7 +111,7 @@ cdef inline float border_cost(
         return INFINITY
     cdef float variance = <float>(graph.spreads[a] + graph.spreads[b]) / <float>size
     cdef float alike2 = alike_within2(
-        variance * rule.inverse_range * rule.inverse_range, inverse_h / rule.box_pixels, length)
+        variance * rule.inverse_range * rule.inverse_range, inverse_h / rule.box_pixels, border)
     if distance2 >= alike2:
         return cost
     return min(cost, ALIKE_COST + (1 - ALIKE_COST) * distance2 / alike2)
@@ -113,23 +121,22 @@ cdef inline void offer_borders(Graph *graph, Merging *merging, int64_t bands) no
     """Each node keeps its cheapest border. Of equals, it takes that to the earliest neighbour."""
     cdef Graph local = graph[0]
     cdef Rule rule = merging.rule
-    cdef int *chosen = merging.chosen_lengths
+    cdef int *chosen = merging.chosen
     cdef unsigned char *choosing = merging.choosing
     cdef int64_t node, edge, a, b
     cdef uint64_t key
-    cdef int length
     for node in range(local.nodes):
         describe_node(&local, &rule, node, bands)
         local.nearest[node] = UINT64_MAX
         choosing[node] = (
             (local.totals[node * (1 + bands)] < merging.smaller_than) & (local.waits[node] == 0))
     for edge in range(local.edges):
-        a, b, length = local.ends[2 * edge], local.ends[2 * edge + 1], local.lengths[edge]
+        a, b = local.ends[2 * edge], local.ends[2 * edge + 1]
         if not choosing[a] | choosing[b]:
             continue
-        key = ranking(border_cost(&local, &rule, a, b, length, bands))
-        chosen[a] ^= (chosen[a] ^ length) & -((key | <uint64_t>b) < local.nearest[a])
-        chosen[b] ^= (chosen[b] ^ length) & -((key | <uint64_t>a) < local.nearest[b])
+        key = ranking(border_cost(&local, &rule, a, b, local.borders[edge], bands))
+        chosen[a] ^= (chosen[a] ^ <int>edge) & -((key | <uint64_t>b) < local.nearest[a])
+        chosen[b] ^= (chosen[b] ^ <int>edge) & -((key | <uint64_t>a) < local.nearest[b])
         local.nearest[a] = min(local.nearest[a], key | <uint64_t>b)
         local.nearest[b] = min(local.nearest[b], key | <uint64_t>a)
     for node in range(local.nodes):
@@ -177,7 +184,7 @@ cdef inline void take_borders(Graph *graph, Merging *merging, int64_t bands) noe
         distance2 = colour_distance2(graph, a, b, bands)
         if (distance2 >= 1) & (size > graph.totals[b * (1 + bands)]) & (graph.waits[b] == 0):
             continue
-        cost = border_cost(graph, rule, a, b, merging.chosen_lengths[node], bands)
+        cost = border_cost(graph, rule, a, b, graph.borders[merging.chosen[node]], bands)
         if cost >= merging.limit:
             continue
         if merging.joins != NULL:
@@ -214,3 +221,15 @@ cdef inline void start_merging(
 ) noexcept nogil:
     merging.limit, merging.last_limit = FIRST_LIMIT, min(last_limit, FLT_MAX)
     merging.rise, merging.smaller_than = rise, smaller_than
+
+
+cdef inline int step_between(
+    const int *ours, const int *theirs, int bands, float inverse_range,
+) noexcept nogil:
+    """Measure the distance of two modes, for `Border.steps`."""
+    cdef float offset, distance2 = 0
+    cdef int band
+    for band in range(bands):
+        offset = (ours[band] - theirs[band]) * inverse_range
+        distance2 += offset * offset
+    return <int>(sqrtf(min(distance2, MOST_STRIKING2)) * STEPS_PER_BANDWIDTH + <float>0.5)

@@ -19,22 +19,23 @@ cdef class RegionGraph:
 
     `totals` has a row for each node: its size, and its sum in each band. `edges` has a row for
     each pair of nodes that touch, and may have repeats. `region_of` follows the first nodes
-    through every join. Only `join_cheapest` needs the edges' `lengths` and the nodes' `spreads`.
+    through every join. Only `join_cheapest` needs the nodes' `spreads`, and `borders` with a
+    `Border` for each edge.
     """
 
     cdef Graph graph
     cdef object arrays
     cdef readonly object region_of
 
-    def __init__(self, totals, edges, lengths=None, spreads=None):
-        self.adopt(totals, edges, lengths, spreads)
+    def __init__(self, totals, edges, borders=None, spreads=None):
+        self.adopt(totals, edges, borders, spreads)
         self.region_of = np.arange(len(totals), dtype=np.int32)
         with nogil:
             separate(&self.graph)
             contract_edges(&self.graph)
 
     cdef adopt(
-        self, int64_t[:, ::1] totals, int[:, ::1] edges, int[::1] lengths=None,
+        self, int64_t[:, ::1] totals, int[:, ::1] edges, int[:, ::1] borders=None,
         int64_t[::1] spreads=None,
     ):
         cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
@@ -42,12 +43,12 @@ cdef class RegionGraph:
         cdef int[::1] groups = np.empty(nodes, np.int32)
         cdef float[::1] means = np.empty(<int64_t>nodes * (1 + bands), np.float32)
         cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
-        if lengths is None:
-            lengths = np.zeros(edges.shape[0], np.int32)
-        self.arrays = totals, edges, waits, groups, means, nearest, lengths, spreads
+        if borders is None:
+            borders = np.zeros((edges.shape[0], 2), np.int32)
+        self.arrays = totals, edges, waits, groups, means, nearest, borders, spreads
         self.graph = Graph(
-            nodes, bands, edges.shape[0], &totals[0, 0], NULL, &edges[0, 0], &lengths[0],
-            &waits[0], &groups[0], &means[0], &nearest[0])
+            nodes, bands, edges.shape[0], &totals[0, 0], NULL, &edges[0, 0],
+            <Border *>&borders[0, 0], &waits[0], &groups[0], &means[0], &nearest[0])
         if spreads is not None:
             self.graph.spreads = &spreads[0]
 
@@ -102,7 +103,7 @@ cdef class RegionGraph:
         """
         if self.graph.spreads == NULL and self.graph.nodes:
             raise ValueError("the graph has no spreads")
-        cdef int[::1] chosen_lengths = np.empty(self.graph.nodes, np.int32)
+        cdef int[::1] chosen = np.empty(self.graph.nodes, np.int32)
         cdef unsigned char[::1] choosing = np.empty(self.graph.nodes, np.uint8)
         cdef int[::1] slots = np.empty(slots_for(self.graph.edges), np.int32)
         cdef int[:, ::1] joins = np.empty((self.graph.nodes * (history is not None), 2), np.int32)
@@ -110,7 +111,7 @@ cdef class RegionGraph:
         cdef Merging merging
         cdef bint more = True
         merging.rule, merging.slots, merging.joined = rule, &slots[0], True
-        merging.chosen_lengths, merging.choosing = &chosen_lengths[0], &choosing[0]
+        merging.chosen, merging.choosing = &chosen[0], &choosing[0]
         merging.joins, merging.costs = NULL, &costs[0]
         if history is not None:
             merging.joins = &joins[0, 0]

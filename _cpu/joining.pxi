@@ -6,6 +6,11 @@ from libc.string cimport memcpy, memset
 include "hashing.pxi"
 
 
+cdef struct Border:
+    int length
+    int steps  # the sum along it of the distance between the modes on its two sides
+
+
 cdef struct Graph:
     int nodes
     int bands
@@ -13,7 +18,7 @@ cdef struct Graph:
     int64_t *totals  # per node: its size, and then its sum in each band
     int64_t *spreads  # per node: the sum of its parts' squared distances from its mean
     int *ends  # per edge: two nodes; repeats are allowed
-    int *lengths  # per edge: that of the border; repeats add up
+    Border *borders  # per edge; repeats add up
     unsigned char *waits  # per node: it may be joined, but chooses no neighbour
     int *groups  # per node: its union-find parent, and after `contract_nodes` its new number
     float *means  # scratch, as large as the totals
@@ -146,8 +151,10 @@ cdef inline bint is_pair(const int *ends, int a, int b) noexcept nogil:
     return (ends[0] == a) & (ends[1] == b)
 
 
-cdef inline int added(int length, int more) noexcept nogil:
-    return <int>min(<int64_t>length + more, INT32_MAX)
+cdef inline Border added(Border a, Border b) noexcept nogil:
+    a.length = <int>min(<int64_t>a.length + b.length, INT32_MAX)
+    a.steps = <int>min(<int64_t>a.steps + b.steps, INT32_MAX)
+    return a
 
 
 cdef void contract_edges(Graph *graph) noexcept nogil:
@@ -155,11 +162,11 @@ cdef void contract_edges(Graph *graph) noexcept nogil:
     cdef int64_t edge, kept = 0
     cdef int a, b
     cdef int *ends = graph.ends
-    cdef int *lengths = graph.lengths
+    cdef Border *borders = graph.borders
     cdef const int *groups = graph.groups
     for edge in range(graph.edges):
         a, b = groups[ends[2 * edge]], groups[ends[2 * edge + 1]]
-        ends[2 * kept], ends[2 * kept + 1], lengths[kept] = a, b, lengths[edge]
+        ends[2 * kept], ends[2 * kept + 1], borders[kept] = a, b, borders[edge]
         kept += a != b
     graph.edges = kept
 
@@ -197,11 +204,11 @@ cdef void contract_edges_fully(Graph *graph, int *slots) noexcept nogil:
             continue
         slot = slot_of(slots, 2 * local.edges + 1, &local, a, b)
         if slot[0] >= 0:
-            local.lengths[slot[0]] = added(local.lengths[slot[0]], local.lengths[edge])
+            local.borders[slot[0]] = added(local.borders[slot[0]], local.borders[edge])
             continue
         slot[0] = <int>kept
         local.ends[2 * kept], local.ends[2 * kept + 1] = a, b
-        local.lengths[kept] = local.lengths[edge]
+        local.borders[kept] = local.borders[edge]
         kept += 1
     graph.edges = kept
 
@@ -213,7 +220,7 @@ cdef void isolate_empty_nodes(Graph *graph) noexcept nogil:
     for edge in range(graph.edges):
         a, b = ends[2 * edge], ends[2 * edge + 1]
         ends[2 * kept], ends[2 * kept + 1] = <int>a, <int>b
-        graph.lengths[kept] = graph.lengths[edge]
+        graph.borders[kept] = graph.borders[edge]
         kept += (graph.totals[a * size] > 0) & (graph.totals[b * size] > 0)
     graph.edges = kept
 

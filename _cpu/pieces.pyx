@@ -55,7 +55,7 @@ cdef struct Found:
     int64_t *spreads
     int64_t *firsts
     int *ends
-    int *lengths
+    Border *borders
 
 
 cdef inline void fetch_row(const int *row, int width) noexcept nogil:
@@ -105,7 +105,36 @@ cdef inline int encode_row(
     return run + 1
 
 
-cdef void connect_rows(Workspace *work, int row, int other_row, int face) noexcept nogil:
+cdef inline Border unmeasured(int row, int start, int end, int axis) noexcept nogil:
+    """Note where pixels of a row have another run before them along an axis. Most such borders go
+    with the specks, so they are measured only afterwards."""
+    cdef Border border
+    border.length, border.steps = start | end << 16, axis | row << 2
+    return border
+
+
+cdef void measure_borders(const Split *split, Graph *graph, const int *box) noexcept nogil:
+    """Give each unmeasured border its length, and the step at its middle."""
+    cdef int64_t[3] strides = [split.shape[1] * split.pitch, split.pitch, 1]
+    cdef int64_t edge
+    cdef unsigned row, height = box[4] - box[1]
+    cdef int axis, start, end
+    cdef const int *pixel
+    cdef Border *border
+    for edge in range(graph.edges):
+        border = graph.borders + edge
+        start, end = border.length & 0xFFFF, border.length >> 16
+        axis, row = border.steps & 3, border.steps >> 2
+        pixel = split.clusters + (box[0] + row // height) * strides[0] + box[2] + (start + end) // 2
+        pixel += (box[1] + row % height) * strides[1]
+        border.length = (end - start) * split.face_lengths[axis]
+        border.steps = border.length * step_between(
+            split.colours + <int64_t>pixel[0] * split.bands,
+            split.colours + <int64_t>pixel[-strides[axis]] * split.bands, split.bands,
+            split.rule.inverse_range)
+
+
+cdef void connect_rows(Workspace *work, int row, int other_row, int axis) noexcept nogil:
     """Link the runs of two rows that overlap if they are of one region, else add an edge."""
     cdef int a = work.row_starts[row], b = work.row_starts[other_row], a_end, b_end, x = 0
     cdef int stop = work.row_starts[row + 1]
@@ -113,7 +142,7 @@ cdef void connect_rows(Workspace *work, int row, int other_row, int face) noexce
     cdef const int *regions = work.run_regions
     cdef int *links = work.links + 2 * work.link_count
     cdef int *edges = work.graph.ends + 2 * work.graph.edges
-    cdef int *lengths = work.graph.lengths + work.graph.edges
+    cdef Border *borders = work.graph.borders + work.graph.edges
     cdef bint same
     while a < stop:
         same = regions[a] == regions[b]
@@ -125,8 +154,8 @@ cdef void connect_rows(Workspace *work, int row, int other_row, int face) noexce
         edges += 2 - 2 * same
         a_end = run_ends[a]
         b_end = run_ends[b]
-        lengths[0] = (min(a_end, b_end) - x) * face
-        lengths += 1 - same
+        borders[0] = unmeasured(row, x, min(a_end, b_end), axis)
+        borders += 1 - same
         x = min(a_end, b_end)
         a += a_end <= b_end
         b += b_end <= a_end
@@ -137,7 +166,7 @@ cdef void connect_rows(Workspace *work, int row, int other_row, int face) noexce
 cdef void build_graph(const Split *split, Workspace *work, const int *box) noexcept nogil:
     """One node for each run. Those on a seam wait, as their pieces may go on beyond it."""
     cdef int depth = box[3] - box[0], height = box[4] - box[1], width = box[5] - box[2]
-    cdef int axis, z, y, row, first, run, runs = 0
+    cdef int axis, z, y, x, row, first, run, runs = 0
     cdef Graph *graph = &work.graph
     cdef const int *clusters
     cdef bint on_seam
@@ -172,12 +201,13 @@ cdef void build_graph(const Split *split, Workspace *work, const int *box) noexc
         for run in range(runs - first - 1):
             graph.ends[2 * (graph.edges + run)] = first + run
             graph.ends[2 * (graph.edges + run) + 1] = first + run + 1
-            graph.lengths[graph.edges + run] = split.face_lengths[2]
+            x = work.run_ends[first + run]
+            graph.borders[graph.edges + run] = unmeasured(row, x, x + 1, 2)
         graph.edges += runs - first - 1
         if y > box[1]:
-            connect_rows(work, row, row - 1, split.face_lengths[1])
+            connect_rows(work, row, row - 1, 1)
         if z > box[0]:
-            connect_rows(work, row, row - height, split.face_lengths[0])
+            connect_rows(work, row, row - height, 0)
     graph.nodes = runs
 
 
@@ -209,7 +239,9 @@ cdef inline void contract_and_follow(Graph *graph, int *joined, int count) noexc
         joined[piece] = graph.groups[joined[piece]]
 
 
-cdef void join_in_patch(const Split *split, Workspace *work, int *joined) noexcept nogil:
+cdef void join_in_patch(
+    const Split *split, Workspace *work, const int *box, int *joined,
+) noexcept nogil:
     """Absorb the specks, and remove the cheapest borders. `joined` gets each piece's new node."""
     cdef Graph *graph = &work.graph
     cdef Merging *merging = &work.merging
@@ -222,6 +254,7 @@ cdef void join_in_patch(const Split *split, Workspace *work, int *joined) noexce
     graph.spreads = <int64_t *>memset(work.spreads, 0, graph.nodes * sizeof(int64_t))
     if split.limit == 0:
         return
+    measure_borders(split, graph, box)
     merging.rule = split.rule
     start_merging(merging, split.limit, split.rise, INT64_MAX)
     contract_edges_fully(graph, merging.slots)
@@ -245,23 +278,23 @@ cdef void split_patch(
     if split.masked:
         isolate_empty_nodes(graph)
     memcpy(work.run_pieces, graph.groups, runs * sizeof(int))
-    join_in_patch(split, work, work.links)
+    join_in_patch(split, work, box, work.links)
     for run in range(runs):
         work.run_pieces[run] = work.links[work.run_pieces[run]]
 
     cdef int64_t nodes = graph.nodes, edges = graph.edges, columns = 1 + split.bands
-    found.totals = <int64_t *>malloc(8 * (nodes * (columns + 2) + 1) + 12 * edges)
+    found.totals = <int64_t *>malloc(8 * (nodes * (columns + 2) + 1) + 16 * edges)
     if found.totals == NULL:
         return
     found.nodes, found.edges = graph.nodes, edges
     found.spreads = found.totals + nodes * columns
     found.firsts = found.spreads + nodes
     found.ends = <int *>(found.firsts + nodes + 1)
-    found.lengths = found.ends + 2 * edges
+    found.borders = <Border *>(found.ends + 2 * edges)
     memcpy(found.totals, graph.totals, 8 * nodes * columns)
     memcpy(found.spreads, graph.spreads, 8 * nodes)
     memcpy(found.ends, graph.ends, 8 * edges)
-    memcpy(found.lengths, graph.lengths, 4 * edges)
+    memcpy(found.borders, graph.borders, 8 * edges)
     write_pieces(split, work, box, found.firsts)
 
 
@@ -280,13 +313,13 @@ cdef class Workspaces:
             work.graph.bands = bands
             work.graph.totals = <int64_t *>self.take(8 * pixels * (1 + bands))
             work.graph.ends = <int *>self.take(24 * pixels + 8)
-            work.graph.lengths = <int *>self.take(12 * pixels + 4)
+            work.graph.borders = <Border *>self.take(24 * pixels + 8)
             work.graph.waits = <unsigned char *>self.take(pixels)
             work.graph.groups = <int *>self.take(4 * pixels)
             work.graph.means = <float *>self.take(4 * pixels * (1 + bands))
             work.graph.nearest = <uint64_t *>self.take(8 * pixels)
             work.spreads = <int64_t *>self.take(8 * pixels)
-            work.merging.chosen_lengths = <int *>self.take(4 * pixels)
+            work.merging.chosen = <int *>self.take(4 * pixels)
             work.merging.choosing = <unsigned char *>self.take(pixels)
             work.merging.slots = <int *>self.take(4 * slots_for(3 * pixels))
             work.merging.joins = NULL
@@ -316,7 +349,7 @@ def split_patches(
     `pieces` gets numbers that start from 0 in each box; the rows of `clusters` may be longer.
     They lie at `origin` in an image of shape `whole`, whose other boxes count as boxes too.
     Returns each box's first node, all nodes' totals, spreads and first pixels, and the edges with
-    their lengths.
+    their borders, which mean nothing if `limit` is 0.
     """
     cdef Split split
     split.clusters = &clusters[0, 0, 0]
@@ -353,6 +386,19 @@ def split_patches(
         free(found)
 
 
+def steps_between(
+    const int[:, ::1] colours, const int[::1] ours, const int[::1] theirs, float inverse_range,
+):
+    """Measure the step between each pair of clusters, as within a patch."""
+    cdef int[::1] steps = np.empty(ours.shape[0], np.int32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ours.shape[0]):
+            steps[i] = step_between(
+                &colours[ours[i], 0], &colours[theirs[i], 0], colours.shape[1], inverse_range)
+    return steps.base
+
+
 cdef tuple gather(const Found *found, Py_ssize_t count, int bands):
     cdef int64_t box, i, node = 0, edge = 0
     for box in range(count):
@@ -364,7 +410,7 @@ cdef tuple gather(const Found *found, Py_ssize_t count, int bands):
     cdef int64_t[:, ::1] totals = np.empty((node, 1 + bands), np.int64)
     cdef int64_t[::1] firsts = np.empty(node, np.int64)
     cdef int64_t[::1] spreads = np.empty(node, np.int64)
-    cdef int[::1] lengths = np.empty(edge, np.int32)
+    cdef int[:, ::1] borders = np.empty((edge, 2), np.int32)
     cdef int[::1] ends = np.empty(2 * edge, np.int32)
     node = edge = 0
     for box in range(count):
@@ -372,10 +418,10 @@ cdef tuple gather(const Found *found, Py_ssize_t count, int bands):
         memcpy(&totals[node, 0], found[box].totals, 8 * found[box].nodes * (1 + bands))
         memcpy(&firsts[node], found[box].firsts, 8 * found[box].nodes)
         memcpy(&spreads[node], found[box].spreads, 8 * found[box].nodes)
-        memcpy(&lengths[edge], found[box].lengths, 4 * found[box].edges)
+        memcpy(&borders[edge, 0], found[box].borders, 8 * found[box].edges)
         for i in range(2 * found[box].edges):
             ends[2 * edge + i] = found[box].ends[i] + <int>node
         node += found[box].nodes
         edge += found[box].edges
     edges = ends.base.reshape(-1, 2)
-    return offsets.base, totals.base, spreads.base, firsts.base, edges, lengths.base
+    return offsets.base, totals.base, spreads.base, firsts.base, edges, borders.base

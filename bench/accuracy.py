@@ -1,4 +1,4 @@
-"""How well plain `segment` keeps objects apart, follows contours, and explains a photo's colours."""
+"""How well plain `segment` keeps objects apart, follows contours and explains colours."""
 
 import json
 import subprocess

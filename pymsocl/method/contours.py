@@ -20,7 +20,7 @@ from pymsocl.method.layout import in_samples
 from pymsocl.method.run import Run
 from pymsocl.method.slabs import Samples
 
-BIN_WIDTH = 1.5
+BIN_WIDTH = 1.2
 ROUGHNESS = 0.22
 """A blur changes a smooth box by less than this, which noise seldom reaches."""
 CURVATURE = 0.055
@@ -104,7 +104,7 @@ def _hashed(bins: Ints) -> NDArray[np.uint32]:
 
 
 def _centred(boxes: Floats, shape: PerAxis, box: PerAxis) -> Floats:
-    """Carry the means of boxes that the image's end cuts short on to where their centres would be."""
+    """Extrapolate the boxes that the image's end cuts short, to where their centres would be."""
     for axis, (length, side) in enumerate(zip(shape, box, strict=True)):
         lines = boxes.swapaxes(0, 1 + axis)
         if len(lines) > 1 and (rest := length % side):

@@ -57,7 +57,8 @@ def mean_features(
 ) -> NDArray[np.int16]:
     """Return the mean features of each box of pixels as (row, band, x), if a box is given.
 
-    Only every `row_step`th row of a box counts. For boxes of one pixel, they may share the backend's memory.
+    Only every `row_step`th row of a box counts. For boxes of one pixel, the means may share the
+    backend's memory.
     """
     backend, grid, parts = run.backend, pixels.grid, []
     if box is None or max(box) == 1:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymsocl._cpu import painting
-from pymsocl._cpu.pieces import split_patches
+from pymsocl._cpu.pieces import split_patches, steps_between
 from pymsocl.backends.grid import AXES, PerAxis
 from pymsocl.backends.protocol import Ints
 from pymsocl.method.balancing import LIMIT_IN_PATCH, RISE, Balance
@@ -21,22 +21,39 @@ SPECK_SIZE = 32
 NO_BALANCE = Balance(0, 0, 0, 0, (1,) * AXES)
 
 
+class Crossing(NamedTuple):
+    """What the clusters say about each pair of pixels across a seam."""
+
+    same: NDArray[np.bool_]
+    """Whether the two are of one piece."""
+    steps: Ints
+
+    @classmethod
+    def of(cls, clusters: Clusters, before: Ints, after: Ints, balance: Balance) -> "Crossing":
+        """Compare two lines of pixels, given their clusters."""
+        before, after, region_of = before.ravel(), after.ravel(), clusters.region_of
+        steps = steps_between(clusters.colours, before, after, balance.inverse_range)
+        return cls(region_of.take(before) == region_of.take(after), steps)
+
+
 class Contacts(NamedTuple):
     """How pieces touch. Pairs may repeat."""
 
     edges: Ints
-    lengths: Ints
+    borders: Ints
+    """Each edge's length, and its steps in colour summed along that."""
     links: Ints
     """Those of the edges whose pieces would be one, but for a seam between patches."""
 
     @classmethod
-    def at_seam(cls, before: Ints, after: Ints, same: NDArray[np.bool_], face: int) -> "Contacts":
-        """Sum up a line of pixels' pieces on both sides of a seam, and which are of one cluster."""
+    def at_seam(cls, before: Ints, after: Ints, crossing: Crossing, face: int) -> "Contacts":
+        """Sum up the pieces of two lines of pixels, on the two sides of a seam."""
+        same, steps = crossing
         changes = (before[1:] != before[:-1]) | (after[1:] != after[:-1]) | (same[1:] != same[:-1])
         starts = np.flatnonzero(np.append(True, changes))
         edges = np.column_stack([before[starts], after[starts]])
-        lengths = np.diff(starts, append=len(same)).astype(np.int32) * face
-        return cls(edges, lengths, edges[same[starts]])
+        sums = np.diff(starts, append=len(same)), np.add.reduceat(steps, starts)
+        return cls(edges, np.column_stack(sums).astype(np.int32) * face, edges[same[starts]])
 
     @classmethod
     def joined(cls, parts: Sequence["Contacts"]) -> "Contacts":
@@ -95,21 +112,21 @@ def split_into_pieces(
     labels = np.empty(shape, np.int32)
     boxes, speck = np.ascontiguousarray(boxes.reshape(-1, 2 * AXES)), min(min_size, SPECK_SIZE)
     merging = rule.face_lengths, rule._asdict(), LIMIT_IN_PATCH if balance else 0, RISE
-    offsets, *nodes, edges, lengths = split_patches(
+    offsets, *nodes, edges, borders = split_patches(
         rows, region_of, colours, boxes, speck, masked, labels, threads, origin, whole, *merging
     )
     pieces = Pieces(labels, offsets.reshape(corners.shape[:AXES]), patch)
-    seams = _seams(pieces, rows[..., : shape[2]], region_of, rule.face_lengths)
-    return pieces, Nodes(*nodes), Contacts.joined([Contacts(edges, lengths, edges[:0]), *seams])
+    seams = _seams(pieces, clusters, rule)
+    return pieces, Nodes(*nodes), Contacts.joined([Contacts(edges, borders, edges[:0]), *seams])
 
 
-def _seams(pieces: Pieces, clusters: Ints, region_of: Ints, faces: PerAxis) -> Iterator[Contacts]:
+def _seams(pieces: Pieces, clusters: Clusters, balance: Balance) -> Iterator[Contacts]:
     """Yield the contacts across the seams of each axis."""
-    labels, offsets, patch = pieces
+    (labels, offsets, patch), rows = pieces, clusters.labels[..., : clusters.shape[2]]
     for axis, step in enumerate(patch):
         if labels.shape[axis] <= step:
             continue
-        nodes, regions = [], []
+        nodes, owners = [], []
         for side in (slice(step - 1, -1, step), slice(step, None, step)):
             face = (slice(None),) * axis + (side,)
             patches = (
@@ -121,5 +138,6 @@ def _seams(pieces: Pieces, clusters: Ints, region_of: Ints, faces: PerAxis) -> I
                 face_offsets = face_offsets.take(indices, axis=other)
             # Seam after seam, so that equal pairs follow one another.
             nodes.append(np.moveaxis(labels[face] + face_offsets, axis, 0).ravel())
-            regions.append(np.moveaxis(region_of.take(clusters[face]), axis, 0).ravel())
-        yield Contacts.at_seam(nodes[0], nodes[1], regions[0] == regions[1], faces[axis])
+            owners.append(np.moveaxis(rows[face], axis, 0))
+        crossing = Crossing.of(clusters, owners[0], owners[1], balance)
+        yield Contacts.at_seam(nodes[0], nodes[1], crossing, balance.face_lengths[axis])

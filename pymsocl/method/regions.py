@@ -88,12 +88,12 @@ def graph_of_leaves(
 def linked_graph(nodes: Nodes, contacts: Contacts, max_size: int = 0) -> RegionGraph:
     """Build the pieces' graph, which takes over their arrays, and rejoin those that seams have
     parted, unless that would exceed a `max_size`."""
-    edges, lengths, links = contacts
+    edges, borders, links = contacts
     if max_size:
         sizes = RegionGraph(nodes.totals[:, :1].copy(), links[:0])
         sizes.join(links)
         links = links[sizes.totals[sizes.region_of[links[:, 0]], 0] <= max_size]
-    graph = RegionGraph(nodes.totals, edges, lengths, nodes.spreads)
+    graph = RegionGraph(nodes.totals, edges, borders, nodes.spreads)
     graph.join(links)
     graph.isolate_empty_nodes()
     return graph

@@ -9,7 +9,7 @@ from pymsocl.io.gdal import Box
 from pymsocl.method.balancing import Balance
 from pymsocl.method.clusters import Clusters
 from pymsocl.method.halo import with_halo
-from pymsocl.method.pieces import split_into_pieces
+from pymsocl.method.pieces import Crossing, split_into_pieces
 from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.run import Plan, Run
 from pymsocl.raster.scene import Scene
@@ -28,7 +28,7 @@ def part_around(box: Box, plan: Plan) -> Box:
 
 def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
     """Save the tile's "pieces"; their "graph", after the count of nodes in each patch; and its
-    "faces": the pieces along each side, and where those of the bottom and the right go on."""
+    "faces": the pieces along each side, and the crossings below it and on its right."""
     (settings, _, layout), workspace = scene.plan, scene.workspace
     workspace.check_shared()
     part, whole, (_, height, width) = part_around(tile.box, scene.plan), layout.pixels, tile.shape
@@ -39,12 +39,14 @@ def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
     plan = scene.plan._replace(layout=layout.part(part))
     clusters, _ = run_plan(plan, steps, scene.device, threads, scene.monitor.child())
     labels = clusters.labels[within(_with_next(tile.box, whole), part)]
-    below = clusters.region_of[labels[0, height - 1 :, :width]]
-    beside = clusters.region_of[labels[0, :height, width - 1 :].T]
+    balance = Balance.of(whole, settings.max_size)
+    below, beside = (
+        Crossing.of(clusters, lines[0], lines[-1], balance)
+        for lines in (labels[0, height - 1 :, :width], labels[0, :height, width - 1 :].T)
+    )
     clusters = clusters._replace(labels=labels[:, :height, :width].copy(), shape=tile.shape)
     del labels
 
-    balance = Balance.of(whole, settings.max_size)
     pieces, nodes, contacts = split_into_pieces(
         clusters, settings.min_size, balance, threads, tile.origin, whole.shape
     )
@@ -53,8 +55,7 @@ def split_tile(scene: Scene, tile: Tile, threads: int) -> None:
     counts = np.diff(pieces.offsets.ravel(), append=count).reshape(pieces.offsets.shape[1:])
     y, x = np.divmod(nodes.first_pixels, width)
     nodes = nodes._replace(first_pixels=(y + tile.origin[1]) * whole.shape[2] + x + tile.origin[2])
-    going_on = (lines[0] == lines[-1] for lines in (below, beside))
-    workspace.save("faces", tile, *(labels[face] for face in FACES), *going_on)
+    workspace.save("faces", tile, *(labels[face] for face in FACES), *below, *beside)
     workspace.save("graph", tile, counts, *nodes, *contacts)
     workspace.save("pieces", tile, labels)
 

@@ -1,4 +1,4 @@
-"""Runs a scene from file to file. Tiles find their own pieces; only the graph of those is global."""
+"""Runs a scene from file to file. Tiles find their own pieces; only their graph is global."""
 
 import hashlib
 import os

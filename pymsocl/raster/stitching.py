@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,22 @@ from pymsocl.backends.grid import PerAxis
 from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
 from pymsocl.method.balancing import Balance
-from pymsocl.method.pieces import Contacts, Nodes
+from pymsocl.method.pieces import Contacts, Crossing, Nodes
 from pymsocl.method.regions import graph_of_leaves, in_raster_order
 from pymsocl.raster.pieces import BOTTOM, LEFT, RIGHT, TOP
 from pymsocl.raster.scene import Scene
 from pymsocl.raster.tiling import Tile
 
-GOES_ON_BELOW, GOES_ON_BESIDE = -2, -1
-Faces = dict[tuple[int, int], list[Ints]]
+
+class Rim(NamedTuple):
+    """A tile's nodes along each side, and how its pixels compare with the next tiles'."""
+
+    sides: list[Ints]
+    below: Crossing
+    beside: Crossing
+
+
+Faces = dict[tuple[int, int], Rim]
 
 
 def number_across_tiles(scene: Scene, tiles: list[Tile]) -> None:
@@ -47,12 +56,13 @@ def _stitch(
     faces: Faces = {}
     parts: list[Contacts] = []
     for tile, own in zip(tiles, numbers, strict=True):
-        _, *rows, edges, lengths, links = scene.workspace.load("graph", tile)
+        _, *rows, edges, borders, links = scene.workspace.load("graph", tile)
         for column, values in zip(nodes, rows, strict=True):
             column[own] = values
-        parts.append(Contacts(own[edges], lengths, own[links]))
-        *sides, below, beside = scene.workspace.load("faces", tile)
-        faces[tile.row, tile.column] = [*(own[side] for side in sides), below, beside]
+        parts.append(Contacts(own[edges], borders, own[links]))
+        lines = scene.workspace.load("faces", tile)
+        sides = [own[side] for side in lines[:4]]
+        faces[tile.row, tile.column] = Rim(sides, Crossing(*lines[4:6]), Crossing(*lines[6:]))
         scene.monitor.report("pieces", len(parts), len(tiles))
     return nodes, Contacts.joined([*parts, *_seams(faces, face_lengths)]), faces
 
@@ -63,7 +73,7 @@ def _save_numbers(
     def labels_along(row: int, column: int, side: int, length: int) -> Ints:
         if (row, column) not in faces:
             return np.zeros(length, np.int32)
-        return label_of[faces[row, column][side][-length:]]
+        return label_of[faces[row, column].sides[side][-length:]]
 
     for tile, own in zip(tiles, numbers, strict=True):
         corner = labels_along(tile.row - 1, tile.column - 1, BOTTOM, 1)
@@ -89,8 +99,8 @@ def _number_nodes(scene: Scene, tiles: list[Tile]) -> list[Ints]:
 
 
 def _seams(faces: Faces, lengths: PerAxis) -> Iterator[Contacts]:
-    for (row, column), sides in faces.items():
+    for (row, column), (sides, *_) in faces.items():
         if above := faces.get((row - 1, column)):
-            yield Contacts.at_seam(above[BOTTOM], sides[TOP], above[GOES_ON_BELOW] > 0, lengths[1])
+            yield Contacts.at_seam(above.sides[BOTTOM], sides[TOP], above.below, lengths[1])
         if left := faces.get((row, column - 1)):
-            yield Contacts.at_seam(left[RIGHT], sides[LEFT], left[GOES_ON_BESIDE] > 0, lengths[2])
+            yield Contacts.at_seam(left.sides[RIGHT], sides[LEFT], left.beside, lengths[2])

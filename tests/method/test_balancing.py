@@ -10,6 +10,8 @@ import pymsocl
 from pymsocl._cpu.graph import RegionGraph
 from pymsocl.backends.cpu import CpuBackend
 from pymsocl.method.balancing import Balance
+from pymsocl.method.clusters import Clusters
+from pymsocl.method.pieces import split_into_pieces
 from pymsocl.method.regions import label_regions
 
 HS, HR = 10, 64
@@ -17,12 +19,13 @@ BALANCE = Balance(1 / HR, HS**2, 1 / HS, 0, (1, 1, 1))
 BYTES = {"value_range": (0, 255)}
 
 
-def graph_of(sizes, colours, edges, lengths, variances=0):
-    """Colours and variances are in range bandwidths."""
+def graph_of(sizes, colours, edges, lengths, variances=0, step=0):
+    """Colours, variances and the step are in range bandwidths."""
     sizes = np.int64(sizes)
     sums = np.rint(sizes[:, None] * np.reshape(colours, (len(sizes), -1)) * HR).astype(np.int64)
     spreads = np.rint(sizes * variances * HR**2).astype(np.int64)
-    return RegionGraph(np.column_stack([sizes, sums]), np.int32(edges), np.int32(lengths), spreads)
+    borders = np.int32(np.outer(lengths, [1, 8 * step]))
+    return RegionGraph(np.column_stack([sizes, sums]), np.int32(edges), borders, spreads)
 
 
 @pytest.mark.parametrize("bands", [1, 3, 4, 7])
@@ -31,11 +34,25 @@ def test_a_border_costs_what_the_formula_says(bands):
     for _ in range(200):
         sizes, length = (10 ** rng.uniform(0.5, 5, 2)).astype(int), int(10 ** rng.uniform(0, 3))
         offset = np.rint(rng.normal(0, 10 ** rng.uniform(-1.3, 1), bands) * HR) / HR
-        variance, history = 10 ** rng.uniform(-3, 0), []
-        graph = graph_of(sizes, [0 * offset, offset], [(0, 1), (1, 0)], [length, 1], variance)
+        variance, step, history = 10 ** rng.uniform(-3, 0), rng.integers(8) / 8, []
+        graph = graph_of(sizes, [0 * offset, offset], [(0, 1), (1, 0)], [length, 1], variance, step)
         graph.join_cheapest(BALANCE._asdict(), np.inf, 3, history=history)
-        expected = reference.border_cost(sizes, offset, length + 1, variance, HS)
+        expected = reference.border_cost(sizes, offset, length + 1, step, variance, HS)
         assert history[0][1] == pytest.approx([expected], rel=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 140, 300), (20, 40, 70)])
+def test_borders_have_their_lengths_and_steps_across_patches(shape):
+    z, y, x = np.indices(shape)
+    labels = np.int32(1 + (x + y) // 37 % 3 + 3 * ((y + 2 * z) // 29 % 2))
+    colours = np.arange(7, dtype=np.int32)[:, None] * HR
+    clusters = Clusters(labels, shape, colours, np.arange(7, dtype=np.int32))
+    balance = BALANCE._replace(box_pixels=1e-9, face_lengths=(3, 2, 1))  # so that nothing joins
+    _, _, contacts = split_into_pieces(clusters, 0, balance, 2)
+    parted = contacts.borders[:, 1] > 0
+    steps = [(abs(np.diff(labels, axis=axis)), face) for axis, face in enumerate((3, 2, 1))]
+    assert contacts.borders[parted, 0].sum() == sum(face * (s > 0).sum() for s, face in steps)
+    assert contacts.borders[:, 1].sum() == sum(8 * face * s.sum() for s, face in steps)
 
 
 def test_joins_do_not_chain_along_a_row_of_even_steps():
@@ -69,7 +86,9 @@ def test_no_border_is_left_that_costs_under_1(shape, bands):
     sizes = np.bincount(labels.ravel())
     means = np.array([colours[labels == label].mean(axis=0) for label in range(1, count + 1)])
     costs = [
-        reference.border_cost(sizes[[a, b]], means[a - 1] - means[b - 1], length, 0, 6, len(shape))
+        reference.border_cost(
+            sizes[[a, b]], means[a - 1] - means[b - 1], length, 0, 0, 6, len(shape)
+        )
         for (a, b), length in reference.border_lengths(labels).items()
         if np.linalg.norm(means[a - 1] - means[b - 1]) > 0.5
     ]

@@ -22,7 +22,7 @@ def test_borders_in_a_ramp_are_its_contours(shape, bands):
     assert length_against_contours(result.labels, heights) < 1.1
 
 
-@pytest.mark.parametrize("step", [25, 40])
+@pytest.mark.parametrize("step", [21, 25, 40])
 def test_a_faint_edge_across_a_ramp_stays_where_it_is(step):
     image, _ = curved_ramp((300, 400))
     inside = np.hypot(*(np.indices((300, 400)) - 150)) < 90
