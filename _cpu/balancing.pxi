@@ -16,7 +16,8 @@ cdef extern from *:
     #define FLOOR2 0.1f
     #define STRIKING2 16.0f
     #define MOST_STRIKING2 64.0f
-    #define ALIKE_IF_EVEN2 0.25f
+    #define SMALLEST_DETAIL (1.0f / 16)
+    #define ALIKE_IF_EVEN2 0.5625f
     #define ALIKE_IF_VARIED2 0.0225f
     #define ALIKE_IF_NOISY2 2.25f
     #define MOST_NOISE2 0.1f
@@ -24,12 +25,12 @@ cdef extern from *:
     #define ALIKE_COST 0.5f
     #define FIRST_LIMIT (1.0f / 64)
     """
-    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, MOST_NOISE2, UNSEEN_STEP2
+    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, SMALLEST_DETAIL, MOST_NOISE2, UNSEEN_STEP2
     const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
 
 cdef enum:
     STEPS_PER_BANDWIDTH = 8
-    VARIANCE_WEIGHT = 12
+    VARIANCE_WEIGHT = 24
     STEP2_PER_VARIANCE = 5
     NOISE_PIXELS = 600
     NOISE_PIXELS_PER_LENGTH = 4
@@ -82,13 +83,15 @@ cdef inline float colour_distance2(
     return distance2
 
 
-cdef inline float alike_within2(float variance, float inverse_pixels, Border border) noexcept nogil:
+cdef inline float alike_within2(
+    float distance2, float variance, float inverse_pixels, Border border,
+) noexcept nogil:
     """Return the squared distance under which two regions count as one colour, however large."""
     # Two textures must be closer than two even areas, as different things often have one mean.
     cdef float within2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
-    # So may two slopes, but then an edge shows between them.
+    # So may two slopes, but then their border shows a step that their means do not.
     cdef float step = <float>border.steps / (<float>border.length * STEPS_PER_BANDWIDTH)
-    within2 *= step * step < UNSEEN_STEP2 + STEP2_PER_VARIANCE * variance
+    within2 *= step * step < distance2 + UNSEEN_STEP2 + STEP2_PER_VARIANCE * variance
     # In noise, means differ by chance; and more so, the more pixels have chosen their side.
     cdef float chance2 = min(variance, MOST_NOISE2) * inverse_pixels * (
         NOISE_PIXELS + <float>NOISE_PIXELS_PER_LENGTH * border.length)
@@ -102,6 +105,8 @@ cdef inline float border_cost(
     cdef float span = border.length * rule.length_unit
     cdef float inverse_h = graph.means[a * (1 + bands)] + graph.means[b * (1 + bands)]
     cdef float striking = min(distance2, MOST_STRIKING2) * (1 / STRIKING2)
+    # A striking detail counts as no smaller than the usual minimum size, whatever that is set to.
+    striking *= max(inverse_h * SMALLEST_DETAIL, <float>1)
     cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking * sqrtf(span)) / (
         inverse_h * inverse_h * span)
     if not ((cost > ALIKE_COST) & (distance2 < ALIKE_IF_NOISY2) | (rule.max_size > 0)):
@@ -111,7 +116,8 @@ cdef inline float border_cost(
         return INFINITY
     cdef float variance = <float>(graph.spreads[a] + graph.spreads[b]) / <float>size
     cdef float alike2 = alike_within2(
-        variance * rule.inverse_range * rule.inverse_range, inverse_h / rule.box_pixels, border)
+        distance2, variance * rule.inverse_range * rule.inverse_range, inverse_h / rule.box_pixels,
+        border)
     if distance2 >= alike2:
         return cost
     return min(cost, ALIKE_COST + (1 - ALIKE_COST) * distance2 / alike2)
@@ -143,6 +149,26 @@ cdef inline void offer_borders(Graph *graph, Merging *merging, int64_t bands) no
         local.nearest[node] |= <uint64_t>choosing[node] - 1
 
 
+cdef inline void take_colour(int64_t *ours, const int64_t *theirs, int64_t bands) noexcept nogil:
+    """Give one node's totals the mean of another's. An outlier that is absorbed, such as a hot
+    pixel, would otherwise make the small leaf that took it stand out."""
+    cdef int64_t band
+    for band in range(1, 1 + bands):
+        ours[band] = theirs[band] // theirs[0] * ours[0]
+
+
+cdef void recolour_outliers(Graph *graph, const Rule *rule, int64_t smaller_than) noexcept nogil:
+    """After `unite_nearest`, let each node that has chosen a far colour take that colour."""
+    cdef int64_t node, size = 1 + graph.bands
+    cdef uint64_t key, far = ranking(MOST_STRIKING2 / (rule.inverse_range * rule.inverse_range))
+    for node in range(graph.nodes):
+        key = graph.nearest[node]
+        if (key >= far) & (key != UINT64_MAX):
+            if graph.totals[node * size] < smaller_than and not graph.waits[node]:
+                take_colour(
+                    graph.totals + node * size, graph.totals + <uint32_t>key * size, graph.bands)
+
+
 cdef inline void absorb(
     Graph *graph, const Rule *rule, int kept, int other, float distance2, int64_t bands,
 ) noexcept nogil:
@@ -150,8 +176,14 @@ cdef inline void absorb(
     cdef int64_t *theirs = graph.totals + other * (1 + bands)
     cdef double between = <double>ours[0] * theirs[0] / (ours[0] + theirs[0])
     cdef int64_t i
-    between *= min(distance2, MOST_STRIKING2) / (rule.inverse_range * rule.inverse_range)
-    graph.spreads[kept] += graph.spreads[other] + <int64_t>between
+    if distance2 < MOST_STRIKING2:
+        between *= distance2 / (rule.inverse_range * rule.inverse_range)
+        graph.spreads[kept] += <int64_t>between
+    elif ours[0] < theirs[0]:
+        take_colour(ours, theirs, bands)
+    else:
+        take_colour(theirs, ours, bands)
+    graph.spreads[kept] += graph.spreads[other]
     graph.spreads[other] = 0
     for i in range(1 + bands):
         ours[i], theirs[i] = ours[i] + theirs[i], 0

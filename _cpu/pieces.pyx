@@ -249,6 +249,8 @@ cdef void join_in_patch(
     for piece in range(pieces):
         joined[piece] = piece
     while unite_nearest(graph, INFINITY, split.speck_size):
+        if split.limit:
+            recolour_outliers(graph, &split.rule, split.speck_size)
         contract_and_follow(graph, joined, pieces)
         contract_edges(graph)
     graph.spreads = <int64_t *>memset(work.spreads, 0, graph.nodes * sizeof(int64_t))

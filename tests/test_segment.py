@@ -81,8 +81,8 @@ def test_boundaries_mark_both_sides():
 @pytest.mark.parametrize(
     ("preset", "numbers"),
     [
-        ("quality", (20, 7.65, 1, 100)),
-        ("speed", (30, 10.2, 0.6, 225)),
+        ("quality", (20, 7.65, 1, 25)),
+        ("speed", (30, 10.2, 0.6, 57)),
         ("paper-quality", (20, 7.65, 1, 1)),
         ("paper-speed", (30, 10.2, 0.6, 1)),
     ],
@@ -104,6 +104,7 @@ def test_a_share_of_the_side_is_at_least_two_pixels():
         {"spatial_bandwidth": 9},
         {"range_bandwidth": "1%"},
         {"min_size": 300},
+        {"max_size": 30},
         {"abridging": 0.2},
         {"kernels_per_round": 10},
         {"max_iter": 1},
@@ -113,9 +114,9 @@ def test_a_share_of_the_side_is_at_least_two_pixels():
 )
 def test_each_option_overrides_the_preset(option):
     image = patchwork((90, 120), patches=60, noise=20)[0]
-    assert not np.array_equal(
-        pymsocl.segment(image, **option).labels, pymsocl.segment(image).labels
-    )
+    steps = {"max_iter": 40} if "abridging" in option else {}  # few kernels rest within three
+    changed, usual = (pymsocl.segment(image, **steps, **each).labels for each in (option, {}))
+    assert not np.array_equal(changed, usual)
 
 
 def test_timings_add_up():

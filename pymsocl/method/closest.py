@@ -94,11 +94,11 @@ def searches(layout: Layout, procedure: Procedure) -> list[Search]:
     # Each cell has had a seed, or a pixel that found a mode; and no kernel has gone far.
     farthest = np.add(grid.cell, grid.lengths(procedure.max_travel)) + layout.stride
     sure = math.hypot(*(np.minimum(farthest, grid.shape) / grid.bandwidth))
-    # The seeds may have missed a detail, so what fits no mode well gets one more.
-    near = Search(reach=2, fit=2.5, reopen=True, then_seed=True)
-    last = [Search(LEFTOVER_REACH, fit=8), Search(max(sure, LEFTOVER_REACH))]
-    if max(layout.stride) == 1:
-        return [near, *last]
-    # A lattice misses more. Texture takes its modes first, so that in a cell that has both, the
-    # next seed falls on the foreign colour.
-    return [near, Search(reach=3, fit=5, then_seed=True), *last]
+    # The seeds may have missed a detail. What fits no mode well gets a seed; then texture takes
+    # its modes, so that in a cell that has both, the next seed falls on the foreign colour.
+    return [
+        Search(reach=2, fit=2.5, reopen=True, then_seed=True),
+        Search(reach=3, fit=5, then_seed=True),
+        Search(LEFTOVER_REACH, fit=8),
+        Search(max(sure, LEFTOVER_REACH)),
+    ]

@@ -19,13 +19,13 @@ def with_halo(box: tuple[slice, ...], layout: Layout, settings: Settings) -> tup
     window = grid.lengths(procedure.sight) + rounding
     starts, stops = np.array([[side.start, side.stop] for side in box]).T
     if settings.sampling == "adaptive":
-        # A label comes from a mode, and that from a seed. A late seed is drawn from a whole cell's
-        # labels, and an early one depends on its whole block.
+        # A label comes from a mode, and that from a seed. A late mode stays at its seed, which is
+        # drawn from a whole cell's labels; an early one depends on its whole block.
         planned = searches(layout, procedure)
         to_seeds = TILE + travel + grid.lengths(planned[-1].reach)
         for search in planned:
             if search.then_seed:
-                to_seeds += cell + TILE + travel + grid.lengths(search.reach)
+                to_seeds += cell + TILE + grid.lengths(search.reach)
         starts, stops = (
             (starts - to_seeds) // block * block,
             -(-(stops + to_seeds) // block) * block,

@@ -10,7 +10,7 @@ from pymsocl.backends.device import CPU, Device, open_backend
 from pymsocl.backends.grid import SUBSTEPS
 from pymsocl.backends.protocol import Backend, DeviceError
 from pymsocl.method.features import make_features
-from pymsocl.method.pipeline import label_volume
+from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.run import Run, make_plan
 from pymsocl.method.seeking import Seeds, seek_modes
 from pymsocl.monitor import Monitor
@@ -21,12 +21,18 @@ from pymsocl.options.settings import resolve_settings
 def check_labels(device: Device) -> None:
     """Raise DeviceError unless the device builds, runs and gives the CPU's labels."""
     card = _test_card()
-    found, expected = (
-        label_volume(run_for(_open(each), card, spatial_bandwidth=16), card)[0]
-        for each in (device, CPU)
-    )
-    if not np.array_equal(found, expected):
-        raise DeviceError(f"{device.name} gives other labels than the CPU, so its driver is faulty")
+    for preset in ("quality", "paper-quality"):
+        # Merging would hide small faults, so it is the clusters that are compared.
+        found, expected = (
+            mean_shift(run_for(_open(each), card, preset=preset, spatial_bandwidth=16), card)
+            for each in (device, CPU)
+        )
+        labels = (each.labels[..., : card.shape[2]] for each in (found, expected))
+        tables = (found.colours, expected.colours), (found.region_of, expected.region_of)
+        if not all(np.array_equal(*pair) for pair in (labels, *tables)):
+            raise DeviceError(
+                f"{device.name} gives other labels than the CPU, so its driver is faulty"
+            )
 
 
 def speed_up(device: Device) -> float:

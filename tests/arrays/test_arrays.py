@@ -21,6 +21,7 @@ from pymsocl.options.settings import resolve_settings
 
 IMAGE = patchwork((90, 131), noise=4)[0]
 LABELS = pymsocl.segment(IMAGE).labels
+FULL_RANGE_LABELS = pymsocl.segment(IMAGE, value_range=(0, 255)).labels
 
 
 def dark_with_lights():
@@ -60,7 +61,9 @@ def test_every_dtype(dtype):
 
 def test_signed_bytes_and_bools():
     signed = (IMAGE.astype(int) - 128).astype(np.int8)
-    assert np.array_equal(pymsocl.segment(signed, value_range=(-128, 127)).labels, LABELS)
+    assert np.array_equal(
+        pymsocl.segment(signed, value_range=(-128, 127)).labels, FULL_RANGE_LABELS
+    )
     plain = np.indices((40, 50))[1] > 20
     result = pymsocl.segment(plain)
     assert np.array_equal(result.labels, 1 + plain)
@@ -126,7 +129,7 @@ def test_a_number_is_in_the_images_units_for_every_band():
 def test_a_share_is_of_each_bands_range():
     ranges = [(0, 255), (-7, 25493), (0, 0.255)]
     image = IMAGE * [1, 100, 0.001] - [0, 7, 0]
-    assert np.array_equal(pymsocl.segment(image, value_range=ranges).labels, LABELS)
+    assert np.array_equal(pymsocl.segment(image, value_range=ranges).labels, FULL_RANGE_LABELS)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -184,7 +187,7 @@ def test_raw_distance_is_the_root_mean_square(bands):
     options = {"color_space": "raw", "channel_axis": -1, "spatial_bandwidth": 3}
     counts = [
         pymsocl.segment(image, range_bandwidth=distance * f, **options).n_regions
-        for f in (0.4, 1.1)
+        for f in (0.7, 1.5)
     ]
     assert counts == [2, 1]
     cut = pymsocl.segment(image, n_regions=2, **options)

@@ -90,7 +90,7 @@ def test_no_border_is_left_that_costs_under_1(shape, bands):
             sizes[[a, b]], means[a - 1] - means[b - 1], length, 0, 0, 6, len(shape)
         )
         for (a, b), length in reference.border_lengths(labels).items()
-        if np.linalg.norm(means[a - 1] - means[b - 1]) > 0.5
+        if np.linalg.norm(means[a - 1] - means[b - 1]) > 0.75
     ]
     assert 0.999 < min(costs) < 1.5
 
@@ -166,6 +166,16 @@ def test_max_size_in_volumes_and_video():
     frames = [result.labels for result in pymsocl.segment_video([volume[0]] * 4, max_size=200)]
     assert max(np.bincount(labels.ravel()).max() for labels in frames) <= 200
     assert (frames == frames[0]).all()
+
+
+def test_a_lower_min_size_keeps_smaller_details_if_they_stand_out():
+    image = np.full((600, 800), 100, np.uint8)
+    image[300:304, 400:404], image[100:104, 100:104] = 255, 130
+    counts = [
+        pymsocl.segment(image, spatial_bandwidth=60, min_size=least, **BYTES).n_regions
+        for least in (None, 10)
+    ]
+    assert counts == [1, 2]
 
 
 def test_a_max_size_that_nothing_reaches_changes_nothing():

@@ -32,11 +32,10 @@ def test_contacts_are_all_8_or_26_neighbours(make_backend, monkeypatch, shape, p
     assert sorted(found) == sorted(reference.touching(labels, diagonals=True))
 
 
-@pytest.mark.parametrize("preset", ["quality", "paper-quality"])
 @pytest.mark.parametrize(("shape", "bands"), [((60, 80), 3), ((45, 45), 6), ((7, 20, 30), 3)])
-def test_clusters_merge_by_equations_6_and_7(make_backend, preset, shape, bands):
+def test_clusters_merge_by_equations_6_and_7(make_backend, shape, bands):
     volume = patchwork(shape, bands, patches=30, noise=5)
-    steps = Steps(make_backend, volume, preset=preset, spatial_bandwidth=4)
+    steps = Steps(make_backend, volume, preset="paper-quality", spatial_bandwidth=4)
     labels, _, colours, region_of, *_ = steps.clusters(merge=True)
     expected = reference.merge(labels, colours, steps.hr)
     assert 1 < len(np.unique(expected)) < 0.8 * len(np.unique(labels))

@@ -7,6 +7,7 @@ from pymsocl.backends.cpu import CpuBackend
 from pymsocl.method import regions
 from pymsocl.method.clusters import Clusters
 from pymsocl.method.merging import merge_clusters
+from pymsocl.method.pieces import IMAGE_PATCH, SPECK_SIZE
 from pymsocl.method.slabs import LabelImage
 from pymsocl.running.trial import run_for
 
@@ -41,13 +42,13 @@ def test_small_pieces_join_the_neighbour_nearest_in_colour(shape, bands, min_siz
     labels, stored, region_of, colours = clustered(shape, bands, seed=min_size)
     found, *_ = regions.connected_regions(Clusters(stored, shape, colours, region_of), min_size, 2)
     expected = reference.pieces(region_of[labels])
-    for size in (min(min_size, regions.SPECK_SIZE), min_size):
+    for size in (min(min_size, SPECK_SIZE), min_size):
         expected = reference.absorb(expected, colours[labels], size)
     assert np.array_equal(found, reference.in_raster_order(expected))
 
 
 def test_a_thin_piece_that_is_small_in_each_patch_is_kept():
-    shape, (_, height, width) = (1, 200, 300), regions.IMAGE_PATCH
+    shape, (_, height, width) = (1, 200, 300), IMAGE_PATCH
     clusters = np.ones(shape, np.int32)
     clusters[0, height - 4 : height + 4, width - 4 : width + 4] = 2
     region_of, colours = np.arange(3, dtype=np.int32), np.arange(3, dtype=np.int32)[:, None]

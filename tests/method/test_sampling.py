@@ -42,10 +42,10 @@ def half_covered(make_backend, shape, **options):
 
 
 @pytest.mark.parametrize("shape", [(75, 101), (21, 37, 45)])
-def test_each_cell_under_99_percent_gets_one_open_sample(make_backend, shape):
+def test_each_cell_under_90_percent_gets_one_open_sample(make_backend, shape):
     steps, sampler, is_open = half_covered(make_backend, shape)
     seeds = sampler.next_seeds()
-    wanting = np.flatnonzero(sampler.open > 0.01 * steps.grid.cell_sizes)
+    wanting = np.flatnonzero(sampler.open > 0.1 * steps.grid.cell_sizes)
     assert 0 < len(wanting) < len(steps.all_cells)
     assert np.array_equal(seeds.cells, wanting)
     assert np.array_equal(steps.grid.cells_of(seeds.positions), wanting)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pymsocl import Anisotropic
-from pymsocl.options.keywords import RegionOptions, SegmentOptions, VolumeOptions
+from pymsocl.options.keywords import MergeOptions, SegmentOptions, VolumeOptions
 from pymsocl.raster.options import RasterOptions
 from pymsocl.video.segmentation import VideoOptions
 
@@ -12,8 +12,8 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 TABLES = {
     "reference.md": (SegmentOptions, None),
     "volumes.md": (VolumeOptions, SegmentOptions),
-    "video.md": (VideoOptions, RegionOptions),
-    "rasters.md": (RasterOptions, RegionOptions),
+    "video.md": (VideoOptions, MergeOptions),
+    "rasters.md": (RasterOptions, MergeOptions),
     "anisotropic.md": (Anisotropic, None),
 }
 """Each page has the options in which the first class differs from the second."""

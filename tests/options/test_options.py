@@ -10,14 +10,14 @@ import pymsocl
 from pymsocl.api import FitOptions
 from pymsocl.cli.commands import COMMANDS, make_parser
 from pymsocl.cli.flags import given_options
-from pymsocl.options.keywords import Options, RegionOptions, SegmentOptions, VolumeOptions
+from pymsocl.options.keywords import Options, HierarchyOptions, SegmentOptions, VolumeOptions
 from pymsocl.raster.options import RasterOptions
 from pymsocl.video.segmentation import VideoOptions
 
 FUNCTIONS = {
     pymsocl.segment: SegmentOptions,
     pymsocl.segment_volume: VolumeOptions,
-    pymsocl.hierarchy: RegionOptions,
+    pymsocl.hierarchy: HierarchyOptions,
     pymsocl.smooth: Options,
     pymsocl.fit_kernels: FitOptions,
     pymsocl.segment_video: VideoOptions,
@@ -61,7 +61,7 @@ def test_the_help_has_groups_and_defaults(command, capsys):
         make_parser().parse_args([command, "--help"])
     text = capsys.readouterr().out
     assert {"outputs:", "size of the regions:", "mean shift:"} < {*text.splitlines()}
-    for default in ("quality", "3%, or 4% under a speed preset", "40", "1.5"):
+    for default in ("quality", "3%, or 4% under a speed preset", "1.5"):
         assert f"(default: {default})" in " ".join(text.split())
     assert "`" not in text
 
