@@ -15,6 +15,7 @@ cdef extern from *:
     #define SCALE 0.88f
     #define FLOOR2 0.1f
     #define STRIKING2 16.0f
+    #define STRIKING_IF_EVEN2 4.0f
     #define MOST_STRIKING2 64.0f
     #define SMALLEST_DETAIL (1.0f / 16)
     #define ALIKE_IF_EVEN2 0.5625f
@@ -26,15 +27,25 @@ cdef extern from *:
     #define FIRST_LIMIT (1.0f / 64)
     """
     const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, SMALLEST_DETAIL, MOST_NOISE2, UNSEEN_STEP2
+    const float STRIKING_IF_EVEN2
     const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
 
 cdef enum:
     STEPS_PER_BANDWIDTH = 8
+    STRIKING2_PER_VARIANCE = 100
+    GROUND_BOXES = 200
     VARIANCE_WEIGHT = 24
     STEP2_PER_VARIANCE = 5
     NOISE_PIXELS = 600
     NOISE_PIXELS_PER_LENGTH = 4
     BUSY_SHARE = 5  # the limit stays while one node in so many joins
+
+
+# What a round needs to know of a node, in its row of `Graph.means`.
+cdef enum:
+    INVERSE_SIZE
+    INVERSE_STRIKING2
+    FIRST_BAND
 
 
 cdef struct Rule:
@@ -59,27 +70,38 @@ cdef struct Merging:
     float *costs  # and their costs
 
 
+cdef inline float *facts_of(const Graph *graph, int64_t node, int64_t bands) noexcept nogil:
+    return graph.means + node * (FIRST_BAND + bands)
+
+
 cdef inline void describe_node(
     Graph *graph, const Rule *rule, int64_t node, int64_t bands,
 ) noexcept nogil:
-    """Work out a node's mean and the inverse of its size. One that waits may be of any size."""
     cdef const int64_t *totals = graph.totals + node * (1 + bands)
-    cdef float *facts = graph.means + node * (1 + bands)
+    cdef float *facts = facts_of(graph, node, bands)
     cdef double share = 1.0 / max(totals[0], 1)
+    cdef float inverse_size = <float>(rule.box_pixels * share)
+    cdef float variance = <float>(graph.spreads[node] * share) * (
+        rule.inverse_range * rule.inverse_range)
     cdef int64_t band
-    facts[0] = <float>(rule.box_pixels * share) * (graph.waits[node] == 0)
-    for band in range(1, 1 + bands):
-        facts[band] = <float>(totals[band] * share * rule.inverse_range)
+    facts[INVERSE_SIZE] = inverse_size * (graph.waits[node] == 0)  # it may be of any size
+    # Less stands out against a ground that is large and even.
+    facts[INVERSE_STRIKING2] = 1 / min(
+        STRIKING_IF_EVEN2 + STRIKING2_PER_VARIANCE * variance + GROUND_BOXES * inverse_size,
+        STRIKING2)
+    for band in range(bands):
+        facts[FIRST_BAND + band] = <float>(totals[1 + band] * share * rule.inverse_range)
 
 
 cdef inline float colour_distance2(
     const Graph *graph, int64_t a, int64_t b, int64_t bands,
 ) noexcept nogil:
-    cdef float offset, distance2 = 0
+    cdef const float *ours = facts_of(graph, a, bands) + FIRST_BAND
+    cdef const float *theirs = facts_of(graph, b, bands) + FIRST_BAND
+    cdef float distance2 = 0
     cdef int64_t band
-    for band in range(1, 1 + bands):
-        offset = graph.means[a * (1 + bands) + band] - graph.means[b * (1 + bands) + band]
-        distance2 += offset * offset
+    for band in range(bands):
+        distance2 += (ours[band] - theirs[band]) * (ours[band] - theirs[band])
     return distance2
 
 
@@ -91,7 +113,7 @@ cdef inline float alike_within2(
     cdef float within2 = max(ALIKE_IF_EVEN2 - VARIANCE_WEIGHT * variance, ALIKE_IF_VARIED2)
     # So may two slopes, but then their border shows a step that their means do not.
     cdef float step = <float>border.steps / (<float>border.length * STEPS_PER_BANDWIDTH)
-    within2 *= step * step < distance2 + UNSEEN_STEP2 + STEP2_PER_VARIANCE * variance
+    within2 *= step * step < max(distance2, UNSEEN_STEP2) + STEP2_PER_VARIANCE * variance
     # In noise, means differ by chance; and more so, the more pixels have chosen their side.
     cdef float chance2 = min(variance, MOST_NOISE2) * inverse_pixels * (
         NOISE_PIXELS + <float>NOISE_PIXELS_PER_LENGTH * border.length)
@@ -103,8 +125,11 @@ cdef inline float border_cost(
 ) noexcept nogil:
     cdef float distance2 = colour_distance2(graph, a, b, bands)
     cdef float span = border.length * rule.length_unit
-    cdef float inverse_h = graph.means[a * (1 + bands)] + graph.means[b * (1 + bands)]
-    cdef float striking = min(distance2, MOST_STRIKING2) * (1 / STRIKING2)
+    cdef const float *ours = facts_of(graph, a, bands)
+    cdef const float *theirs = facts_of(graph, b, bands)
+    cdef float inverse_h = ours[INVERSE_SIZE] + theirs[INVERSE_SIZE]
+    cdef float striking = min(distance2, MOST_STRIKING2) * max(
+        ours[INVERSE_STRIKING2], theirs[INVERSE_STRIKING2])
     # A striking detail counts as no smaller than the usual minimum size, whatever that is set to.
     striking *= max(inverse_h * SMALLEST_DETAIL, <float>1)
     cdef float cost = SCALE * (distance2 + FLOOR2) * (1 + striking * striking * sqrtf(span)) / (

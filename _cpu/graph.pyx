@@ -41,7 +41,7 @@ cdef class RegionGraph:
         cdef int nodes = totals.shape[0], bands = totals.shape[1] - 1
         cdef unsigned char[::1] waits = np.zeros(nodes, np.uint8)
         cdef int[::1] groups = np.empty(nodes, np.int32)
-        cdef float[::1] means = np.empty(<int64_t>nodes * (1 + bands), np.float32)
+        cdef float[::1] means = np.empty(<int64_t>nodes * (2 + bands), np.float32)
         cdef uint64_t[::1] nearest = np.empty(nodes, np.uint64)
         if borders is None:
             borders = np.zeros((edges.shape[0], 2), np.int32)

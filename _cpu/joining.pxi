@@ -21,7 +21,7 @@ cdef struct Graph:
     Border *borders  # per edge; repeats add up
     unsigned char *waits  # per node: it may be joined, but chooses no neighbour
     int *groups  # per node: its union-find parent, and after `contract_nodes` its new number
-    float *means  # scratch, as large as the totals
+    float *means  # scratch, for 2 + bands values of each node
     uint64_t *nearest  # scratch
 
 

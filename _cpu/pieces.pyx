@@ -318,7 +318,7 @@ cdef class Workspaces:
             work.graph.borders = <Border *>self.take(24 * pixels + 8)
             work.graph.waits = <unsigned char *>self.take(pixels)
             work.graph.groups = <int *>self.take(4 * pixels)
-            work.graph.means = <float *>self.take(4 * pixels * (1 + bands))
+            work.graph.means = <float *>self.take(4 * pixels * (2 + bands))
             work.graph.nearest = <uint64_t *>self.take(8 * pixels)
             work.spreads = <int64_t *>self.take(8 * pixels)
             work.merging.chosen = <int *>self.take(4 * pixels)

@@ -42,16 +42,13 @@ cdef inline bint block_is_still(
 
 cdef inline void choose_row(
     const int *clusters, const int *regions, const float *distances2, const float *limits2,
-    int offset, int *chosen, int *places, Py_ssize_t width,
+    int offset, int *chosen, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t x
     cdef int held
     for x in range(width):
-        held = (distances2[x] < limits2[x]) & (regions[x] != 0) & (clusters[x] != 0)
-        places[x] = regions[x] & -held
-    for x in range(width):
-        held = -(places[x] != 0)
-        chosen[x] = (held & (places[x] + offset)) | (~held & clusters[x])
+        held = -((distances2[x] < limits2[x]) & (regions[x] != 0) & (clusters[x] != 0))
+        chosen[x] = (held & (regions[x] + offset)) | (~held & clusters[x])
 
 
 cdef inline void renew_row(
@@ -98,11 +95,9 @@ cdef void measure_blocks(
 
 def hold_still_pixels(
     const short[:, :, :] features, short[:, :, ::1] reference, const int[:, ::1] clusters,
-    const int[:, ::1] regions, int offset, Stillness limits, int[:, ::1] chosen,
-    int[:, ::1] places, int threads,
+    const int[:, ::1] regions, int offset, Stillness limits, int[:, ::1] chosen, int threads,
 ):
-    """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster; and
-    `places` to its region if it is still, and else to 0.
+    """Set `chosen` to a pixel's region plus `offset` if it is still, and else to its cluster.
 
     Changes are measured from `reference`, which is renewed where pixels are not still. It and the
     features are (y, band, x).
@@ -120,10 +115,44 @@ def hold_still_pixels(
         for y in range(top, min(top + SIDE, height)):
             choose_row(
                 &clusters[y, 0], &regions[y, 0], &scratch[me, y - top, 0], &scratch[me, SIDE, 0],
-                offset, &chosen[y, 0], &places[y, 0], width)
+                offset, &chosen[y, 0], width)
             for band in range(bands):
                 renew_row(
                     &chosen[y, 0], offset, &features[y, band, 0], &reference[y, band, 0], width)
+
+
+def feature_totals(const int[:, ::1] labels, const short[:, :, :] features, int count):
+    """Return each label's size, and its sum in each band of the (y, band, x) features.
+
+    The rows of `labels` may be longer.
+    """
+    cdef int bands = features.shape[1], width = features.shape[2], x, start, end, band
+    cdef int64_t[:, ::1] totals = np.zeros((count, 1 + bands), np.int64)
+    cdef int64_t[:, ::1] before = np.zeros((bands, width + 1), np.int64)
+    cdef Py_ssize_t y
+    cdef uint64_t ends
+    cdef int64_t running
+    cdef int64_t *row
+    cdef const short *values
+    with nogil:
+        for y in range(features.shape[0]):
+            for band in range(bands):
+                running, values, row = 0, &features[y, band, 0], &before[band, 1]
+                for x in range(width):
+                    running += values[x]
+                    row[x] = running
+            x = start = 0
+            while x < width:
+                ends = run_ends_among(&labels[y, x], width - x)
+                while ends:
+                    end, row = x + lowest_bit(ends) + 1, &totals[labels[y, start], 0]
+                    ends &= ends - 1
+                    row[0] += end - start
+                    for band in range(bands):
+                        row[1 + band] += before[band, end] - before[band, start]
+                    start = end
+                x += SCAN
+    return totals.base
 
 
 cdef bint count_pairs(

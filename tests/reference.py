@@ -168,11 +168,12 @@ def border_cost(sizes, offset, length, step, variance, hs, axes=2):
     """Our merge rule. The offset of the means, the step and the variance are in range bandwidths."""
     pixels, d2 = np.prod(sizes, dtype=float) / np.sum(sizes), np.sum(np.square(offset))
     h, span = pixels / hs**axes, length / hs ** (axes - 1)
-    striking = max(h, 1 / 16) ** 2 * min(d2, 64) ** 2 / 4**4 / np.sqrt(span)
+    usual2 = min(4 + 100 * variance + 200 * hs**axes / np.max(sizes), 4**2)
+    striking = max(h, 1 / 16) ** 2 * min(d2, 64) ** 2 / usual2**2 / np.sqrt(span)
     cost = 0.88 * (d2 + 0.1) * (h**2 / span + striking)
     chance2 = min(min(variance, 0.1) * (600 + 4 * length) / pixels, 1.5**2)
     alike2 = max(
-        max(0.75**2 - 24 * variance, 0.15**2) * (step**2 < d2 + 0.15 + 5 * variance), chance2
+        max(0.75**2 - 24 * variance, 0.15**2) * (step**2 < max(d2, 0.15) + 5 * variance), chance2
     )
     return min(cost, (1 + d2 / alike2) / 2) if d2 < alike2 else cost
 

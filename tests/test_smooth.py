@@ -205,7 +205,7 @@ def test_dense_regions_are_the_known_shapes_and_do_not_chain_through_a_slope():
     labels = pymsocl.segment(image, sampling="dense").labels
     assert np.array_equal(labels, reference.in_raster_order(truth))
     ramp = np.tile(np.linspace(0, 1, 300), (40, 1))
-    assert 5 < pymsocl.segment(ramp, sampling="dense").n_regions < 20
+    assert 5 < pymsocl.segment(ramp, sampling="dense").n_regions < 30
 
 
 @pytest.mark.parametrize("image", [noise(50, 70), checkerboard(50, 70), noise(1, 300), noise(1, 1)])

@@ -93,8 +93,8 @@ def _heights(colours: Floats) -> tuple[Floats, Floats]:
     if len(colours) <= MAX_CHANNELS:
         return colours, colours[:0]
     mean = sum(colours[1:], colours[0]) * (1 / len(colours))
-    # Grey would otherwise lie on the edge of two bins in every band.
-    return mean[None] * math.sqrt(len(colours)), colours - mean + 0.5
+    # The rest has wide bins, as it follows no contours; and grey lies in the middle of them.
+    return mean[None] * math.sqrt(len(colours)), (colours - mean + 1) * 0.5
 
 
 def _hashed(bins: Ints) -> NDArray[np.uint32]:

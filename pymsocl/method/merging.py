@@ -22,17 +22,12 @@ def merge_clusters(run: Run, clusters: Clusters, labels: LabelImage) -> Clusters
     """Merge by Eq. 6 and 7. Regions are numbered from 1, and clusters with no pixels get 0."""
     with run.monitor.stage("merging"):
         sizes, pairs = find_contacts(labels, len(clusters.colours))
-        graph = RegionGraph(cluster_totals(sizes, clusters.colours), pairs)
+        graph = RegionGraph(np.column_stack([sizes, sizes[:, None] * clusters.colours]), pairs)
         join_alike(graph, run.colours.range2)
         real = graph.totals[:, 0] > 0
         real[0] = False
         numbers = np.cumsum(real, dtype=np.int32) * real
     return clusters._replace(region_of=numbers[graph.region_of], modes=None)
-
-
-def cluster_totals(sizes: Ints, colours: Ints) -> Ints:
-    """Return the rows of a graph's nodes: each one's size, and its sum in each band."""
-    return np.column_stack([sizes, sizes[:, None] * colours])
 
 
 def join_alike(graph: RegionGraph, within2: float) -> None:

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymsocl._cpu.tracking import hold_still_pixels, overlaps
+from pymsocl._cpu.tracking import feature_totals, hold_still_pixels, overlaps
 from pymsocl.backends.protocol import Ints
 from pymsocl.checks import MAX_INT
 from pymsocl.method.balancing import Balance
 from pymsocl.method.clusters import Clusters
-from pymsocl.method.merging import cluster_totals
 from pymsocl.method.pieces import split_into_pieces
 from pymsocl.method.regions import Regions, graph_of_leaves, renumber
 from pymsocl.method.run import Plan
@@ -36,6 +35,9 @@ SAME_REGION = 2.0
 SAME_PART = 0.5
 """The same, for the smaller parts of a region that has come apart."""
 MATCHING_ROUNDS = 3
+WIDER = 1.1
+"""Pixels' means differ more than modes do. Merging as at a bandwidth so much wider gives a frame
+about the regions of an image."""
 
 
 class Tracked(NamedTuple):
@@ -68,18 +70,31 @@ class Tracker:
     def track(self, window: Clusters, plan: Plan, frame: int, threads: int) -> Tracked:
         """Return the regions of one frame of a window. Frames must come in order."""
         (settings, _, layout), self._threads = plan, threads
-        shape = (1, *window.shape[1:])
+        shape, features = (1, *window.shape[1:]), _features(window, frame)
+        labels, region_of = window.labels[frame], window.region_of
         within2 = math.inf if self._reference is None else layout.pixels.range2
         if self._last is None or self._reference is None:
-            self._reference = _features(window, frame).copy()
-            clusters = window._replace(labels=window.labels[frame : frame + 1], shape=shape)
-        else:
-            clusters = self._hold(self._last, window, frame, layout.pixels.range2)
+            self._reference = features.copy()
+        else:  # the last frame's regions follow the clusters, and hold the pixels that are still
+            changes, held = (features, self._reference), np.empty_like(self._last.regions)
+            limits, count = _stillness(*changes, within2), len(region_of)
+            hold_still_pixels(
+                *changes, labels, self._last.regions, count - 1, limits, held, threads
+            )
+            alone = count + np.arange(len(self._last.names) - 1, dtype=np.int32)
+            labels, region_of = held, np.concatenate([region_of, alone])
 
+        # A mode has the colour of several frames, which in a fade is not this one's.
+        totals = feature_totals(labels, features, len(region_of))
+        present = np.flatnonzero(totals[1:, 0]) + 1
+        colours = np.zeros(totals.shape, np.int32)
+        colours[present, :-1] = _means(totals[present])
         # One more band counts the still pixels. It is 0 or 1, too little to sway a distance.
-        still = np.arange(len(clusters.colours), dtype=np.int32) >= len(window.colours)
-        clusters = clusters._replace(colours=np.column_stack([clusters.colours, still]))
-        balance = Balance.of(replace(layout.pixels, shape=shape), settings.max_size)
+        colours[len(window.region_of) :, -1] = 1
+        clusters = Clusters(labels[None], shape, colours, region_of, window.masked)
+        bandwidth = tuple(WIDER * length for length in layout.pixels.bandwidth)
+        grid = replace(layout.pixels, shape=shape, bandwidth=bandwidth)
+        balance = Balance.of(grid, settings.max_size)
         pieces, nodes, contacts = split_into_pieces(clusters, settings.min_size, balance, threads)
         graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
         # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
@@ -88,26 +103,6 @@ class Tracker:
         regions = Regions.of(pieces, nodes, graph, threads)
         self._last = self._name(regions, within2, in_parts=settings.max_size is None)
         return self._last
-
-    def _hold(self, last: Tracked, window: Clusters, frame: int, range2: float) -> Clusters:
-        """Return a frame's clusters, followed by the last frame's regions, which hold the pixels
-        that are still."""
-        modes, clusters = window.colours, window.labels[frame]
-        offset, rows, places = len(modes) - 1, *np.empty((2, *last.regions.shape), np.int32)
-        changes = _features(window, frame), np.asarray(self._reference)
-        limits = _stillness(*changes, range2)
-        hold_still_pixels(
-            *changes, clusters, last.regions, offset, limits, rows, places, self._threads
-        )
-        cluster, region, counts = overlaps(clusters, places, len(window.colours))
-
-        # Still pixels take their colour from their modes too, so that it follows a fade.
-        totals = cluster_totals(np.ones(len(last.colours), np.int64), last.colours)
-        np.add.at(totals, region, cluster_totals(counts, modes[cluster]))
-        colours = np.concatenate([modes, _means(totals)[1:]])
-        alone = np.arange(len(modes), len(colours), dtype=np.int32)
-        region_of = np.concatenate([window.region_of, alone])
-        return Clusters(rows[None], (1, *rows.shape), colours, region_of, window.masked)
 
     def _name(self, pieces: Regions, range2: float, *, in_parts: bool) -> Tracked:
         totals = np.zeros((pieces.total + 1, pieces.graph.totals.shape[1] - 1), np.int64)

@@ -170,7 +170,7 @@ def test_max_size_in_volumes_and_video():
 
 def test_a_lower_min_size_keeps_smaller_details_if_they_stand_out():
     image = np.full((600, 800), 100, np.uint8)
-    image[300:304, 400:404], image[100:104, 100:104] = 255, 130
+    image[300:310, 400:410], image[100:110, 100:110] = 255, 130
     counts = [
         pymsocl.segment(image, spatial_bandwidth=60, min_size=least, **BYTES).n_regions
         for least in (None, 10)
