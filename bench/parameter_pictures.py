@@ -18,7 +18,8 @@ GAP = 4
 ROWS: dict[str, list[Any]] = {
     "spatial_bandwidth": ["0.5%", "2%", "6%"],
     "range_bandwidth": ["1.5%", "3%", "8%"],
-    "min_size": [1, 144, 3000],
+    "min_size": [1, 36, 3000],
+    "max_size": [2000, 8000, 32000],
     "n_regions": [5, 30, 200],
 }
 SMOOTHING = {"spatial_bandwidth": 16, "range_bandwidth": 16}

@@ -87,7 +87,8 @@ def compare_errors(folder: Path, seeds: int, targets: Targets) -> None:
         runs = [regions_and_error(image, replace(ours, seed=seed)) for seed in range(4 * seeds)]
         regions, error = map(geometric_mean, zip(*runs, strict=True))
         every_pixel = replace(ours.procedure, samples_per_bandwidth=math.inf)
-        others = (replace(ours, procedure=procedure) for procedure in (every_pixel, PUBLISHED))
+        paper = replace(ours, procedure=PUBLISHED, max_iter=PUBLISHED.max_iter)
+        others = replace(ours, procedure=every_pixel), paper
         ratios = [error / error_at(regions, image, other, seeds) for other in others]
         rows.append([regions, *ratios])
         print_row(name, [round(regions), error, *ratios])

@@ -20,10 +20,8 @@ from common import Targets, print_row
 from raster_scene import GAIN, write_mosaic
 
 import pymsocl
-from pymsocl.options.keywords import DEFAULT_MAX_ITER
 
 RADIUS, MIN_SIZE = 5, 50
-FEW_STEPS = 3
 PEER_RANGE = 15
 """LargeScaleMeanShift's default, in levels of 8 bits."""
 
@@ -43,10 +41,10 @@ def run(*command: object) -> Cost:
     return Cost(perf_counter() - started, usage.ru_maxrss * 1024 / 1e9)
 
 
-def ours(scene: Path, target: Path, range_bandwidth: float, *more: object) -> Cost:
+def ours(scene: Path, target: Path, range_bandwidth: float) -> Cost:
     sizes = "--spatial-bandwidth", RADIUS, "--min-size", MIN_SIZE
     command = sys.executable, "-m", "pymsocl", "raster", scene, "-o", target
-    return run(*command, *sizes, "--range-bandwidth", range_bandwidth, *more)
+    return run(*command, *sizes, "--range-bandwidth", range_bandwidth)
 
 
 def theirs(scene: Path, target: Path, range_radius: float) -> Cost:
@@ -66,10 +64,10 @@ def regions_and_error(image: np.ndarray, labels_file: Path) -> tuple[int, float]
     return np.count_nonzero(sizes), float(np.sqrt(np.mean(squares)))
 
 
-def bandwidth_for(regions: int, scene: Path, target: Path, start: float, max_iter: int) -> float:
+def bandwidth_for(regions: int, scene: Path, target: Path, start: float) -> float:
     """The range bandwidth at which we find so many regions, to 1%."""
-    low, high = start / 16, start
-    options = {"spatial_bandwidth": RADIUS, "min_size": MIN_SIZE, "max_iter": max_iter}
+    low, high = start / 64, start
+    options = {"spatial_bandwidth": RADIUS, "min_size": MIN_SIZE}
     for _ in range(10):
         middle = round((low * high) ** 0.5, 2)
         found = pymsocl.segment_raster(scene, target, range_bandwidth=middle, **options).n_regions
@@ -80,18 +78,16 @@ def bandwidth_for(regions: int, scene: Path, target: Path, start: float, max_ite
 
 
 def beside_peer(name: str, scene: Path, range_radius: float, targets: Targets) -> float:
-    """Returns our range bandwidth. The targets are for the default `max_iter`."""
+    """Returns our range bandwidth."""
     image, target = pymsocl.read_image(scene), scene.with_name("labels.tif")
     print_row(name, ("range", "regions", "colour error", "seconds"))
     peer_seconds = theirs(scene, target, range_radius).seconds
     peer_regions, peer_error = regions_and_error(image, target)
     print_row("  Orfeo", (range_radius, peer_regions, peer_error, peer_seconds))
-    for max_iter in (FEW_STEPS, DEFAULT_MAX_ITER):
-        bandwidth = bandwidth_for(peer_regions, scene, target, range_radius, max_iter)
-        costs = [ours(scene, target, bandwidth, "--max-iter", max_iter) for _ in range(3)]
-        seconds = median(cost.seconds for cost in costs)
-        regions, error = regions_and_error(image, target)
-        print_row(f"  {max_iter} steps", (bandwidth, regions, error, seconds))
+    bandwidth = bandwidth_for(peer_regions, scene, target, range_radius)
+    seconds = median(ours(scene, target, bandwidth).seconds for _ in range(3))
+    regions, error = regions_and_error(image, target)
+    print_row("  pymsocl", (bandwidth, regions, error, seconds))
     targets.at_least(f"{name}: speed / LargeScaleMeanShift", peer_seconds / seconds, 50)
     targets.at_most(f"{name}: colour error / LargeScaleMeanShift", error / peer_error, 1)
     return bandwidth

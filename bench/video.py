@@ -13,15 +13,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import Image, Targets, colour_error, print_row, time_in_turns, tuned
+from common import Image, Targets, colour_error, print_row, time_in_turns
 
 import pymsocl
 from pymsocl.method.layout import CELL_BANDWIDTHS
 from pymsocl.video.windows import WINDOW_LAYERS
 
-REGIONS = 200
-MIN_SIZE = 48
-"""With the default of 73, no range bandwidth gives one of the clips so many regions."""
 SEEDS = 3
 WINDOW = 3 * CELL_BANDWIDTHS * (WINDOW_LAYERS - 1)
 """The frames from one join to the next."""
@@ -85,14 +82,8 @@ def achievable_iou(labels: np.ndarray, inside: np.ndarray) -> float:
     return (chosen[labels] & inside).sum() / max((chosen[labels] | inside).sum(), 1)
 
 
-def score(clip: Clip, segment: Segmenter, regions: float = REGIONS) -> Scores:
-    results = tuned(
-        lambda hr: list(
-            segment(clip.frames, range_bandwidth=hr, value_range=(0, 255), min_size=MIN_SIZE)
-        ),
-        lambda results: np.mean([result.n_regions for result in results]),
-        regions,
-    )
+def score(clip: Clip, segment: Segmenter) -> Scores:
+    results = list(segment(clip.frames))
     labels, means = [r.labels for r in results], [r.mean_image() for r in results]
     return Scores(
         np.array([result.n_regions for result in results]),
@@ -104,11 +95,8 @@ def score(clip: Clip, segment: Segmenter, regions: float = REGIONS) -> Scores:
 
 
 def compare(clip: Clip, kernel: str, seed: int = 0) -> tuple[Scores, Scores]:
-    video = partial(pymsocl.segment_video, kernel=kernel, seed=seed)
-    ours = score(clip, video)
-    single = score(clip, partial(frame_by_frame, seed=seed), ours.regions.mean())
-    if single.regions.mean() < 0.95 * ours.regions.mean():  # no bandwidth gives it so many
-        ours = score(clip, video, single.regions.mean())
+    ours = score(clip, partial(pymsocl.segment_video, kernel=kernel, seed=seed))
+    single = score(clip, partial(frame_by_frame, seed=seed))
     print_row(clip.name[:14], (float(values.mean()) for values in (*ours, *single[:4])))
     return ours, single
 
@@ -149,9 +137,12 @@ def quality(clips: list[Clip], kernel: str, targets: Targets) -> None:
         joins, others = at_joins((ours.renewal for ours, _ in pairs), 1)
         print(f"  pixels with new labels: {joins:.3%} at the joins, and {others:.3%} elsewhere")
         if name == "DAVIS":
+            regions, ious = zip(*((ours.regions, ours.iou) for ours, _ in pairs), strict=True)
+            targets.at_most("regions in a frame", by_clip([*regions], len(kind)).mean(), 300)
+            targets.at_least("object IoU", by_clip([*ious], len(kind)).mean(), 0.82)
             gains = [ours.iou - single.iou for ours, single in pairs]
-            targets.at_least("IoU gained", by_clip(gains, len(kind)).mean(), -0.03)
-            targets.at_least("  the worst clip", by_clip(gains, len(kind)).min(), -0.03)
+            targets.at_least("IoU gained", by_clip(gains, len(kind)).mean(), -0.01)
+            targets.at_least("  the worst clip", by_clip(gains, len(kind)).min(), -0.01)
             joins, others = at_joins(gains)
             targets.at_least(f"  at the joins; elsewhere {others:.3f}", joins, -0.03)
 

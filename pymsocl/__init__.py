@@ -29,7 +29,7 @@ from pymsocl.video.segmentation import segment_video
 
 register_former_names()
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Anisotropic",
     "Comparison",

@@ -165,7 +165,7 @@ def border_lengths(labels):
 
 
 def border_cost(sizes, offset, length, step, variance, hs, axes=2):
-    """Our merge rule. The offset of the means, the step and the variance are in range bandwidths."""
+    """Our merge rule. The means' offset, the step and the variance are in range bandwidths."""
     pixels, d2 = np.prod(sizes, dtype=float) / np.sum(sizes), np.sum(np.square(offset))
     h, span = pixels / hs**axes, length / hs ** (axes - 1)
     usual2 = min(4 + 100 * variance + 200 * hs**axes / np.max(sizes), 4**2)

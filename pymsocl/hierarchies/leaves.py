@@ -1,10 +1,13 @@
 """Finds and ranks a hierarchy's leaves, which are the connected pieces of unmerged clusters."""
 
+import numpy as np
+
 from pymsocl.arrays.images import Volume
 from pymsocl.backends.protocol import Floats, Ints
 from pymsocl.hierarchies.balanced import rank_by_balance
 from pymsocl.hierarchies.cues import Leaves, box_shape, describe_leaves
 from pymsocl.hierarchies.ranking import rank
+from pymsocl.hierarchies.subdividing import with_enough_leaves
 from pymsocl.method.clusters import Scope
 from pymsocl.method.pipeline import mean_shift
 from pymsocl.method.regions import connected_regions
@@ -31,4 +34,5 @@ def rank_volume(run: Run, volume: Volume) -> tuple[Ints, int, Ints, Floats]:
             return rank_by_balance(run, clusters)
     labels, leaves = find_leaves(run, volume)
     with run.monitor.stage("merging"):
-        return labels, len(leaves.sizes) if leaves else 0, *rank(leaves, run.threads)
+        sizes = leaves.sizes.copy() if leaves else np.empty(0, np.int64)
+        return with_enough_leaves(run, labels, sizes, *rank(leaves, run.threads))

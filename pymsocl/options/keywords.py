@@ -204,7 +204,7 @@ class HierarchyOptions(RegionOptions):
 
     Args:
         merging: How a hierarchy ranks borders. `objects` is fitted to the outlines that people
-            draw. `balanced` carries on the rule of plain `segment`, which spends regions more evenly.
+            draw. `balanced` carries on the rule of plain `segment`, for more even sizes.
     """
 
     merging: str = choice("objects", ["objects", "balanced"], SIZE)

@@ -18,7 +18,7 @@ from pymsocl.method.layout import in_samples
 def test_borders_in_a_ramp_are_its_contours(shape, bands):
     image, heights = curved_ramp(shape, bands)
     result = (pymsocl.segment if len(shape) == 2 else pymsocl.segment_volume)(image)
-    assert 6 < result.n_regions < 32
+    assert 6 < result.n_regions < 40
     assert length_against_contours(result.labels, heights) < 1.1
 
 

@@ -10,7 +10,7 @@ import pymsocl
 from pymsocl.api import FitOptions
 from pymsocl.cli.commands import COMMANDS, make_parser
 from pymsocl.cli.flags import given_options
-from pymsocl.options.keywords import Options, HierarchyOptions, SegmentOptions, VolumeOptions
+from pymsocl.options.keywords import HierarchyOptions, Options, SegmentOptions, VolumeOptions
 from pymsocl.raster.options import RasterOptions
 from pymsocl.video.segmentation import VideoOptions
 
