@@ -19,7 +19,7 @@ EXPOSURES = {"": (1, 0), "dark": (0.3, 0), "flat": (0.3, 90)}
 EARLIER = """
 import json, sys, numpy, pymsocl
 image = numpy.load(sys.argv[1])
-result = pymsocl.segment(image)
+result = pymsocl.segment(image, range_bandwidth=sys.argv[2])
 squares = numpy.square(image - result.mean_image().astype("f4"))
 print(json.dumps([result.n_regions, float(squares.mean(dtype="f8")) ** 0.5]))
 """
@@ -65,32 +65,32 @@ def on_ramps(targets: Targets) -> None:
     targets.at_most("the largest step in a smoothed ramp", max(steps), 1)
 
 
-def earlier_release(python: Path, image: Image) -> tuple[int, float]:
-    """The count and the colour error under its default options."""
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "image.npy"), image)
-        return json.loads(subprocess.check_output([python, "-c", EARLIER, path], cwd=folder))
+def earlier_release(python: Path, image: Path, levels: float = 7.65) -> tuple[int, float]:
+    """The count and the colour error. The range bandwidth is by default its usual 3%."""
+    command = [python, "-c", EARLIER, image, f"{levels / 2.55}%"]
+    return json.loads(subprocess.check_output(command, cwd=image.parent))
 
 
-def at_range(image: Image, levels: float) -> pymsocl.Segmentation:
-    return pymsocl.segment(image, range_bandwidth=f"{levels / 2.55}%")
-
-
-def against_earlier(folder: Path, python: Path, targets: Targets) -> None:
-    """Our count is matched by the range bandwidth as nearly as it can be, and by a cut exactly."""
-    print_row("", ["their regions", "error", "our regions", "error / theirs", "cut / theirs"])
-    rows = []
+def against_earlier(folder: Path, python: Path, scratch: Path, targets: Targets) -> None:
+    """Each release's default result, beside the other's with as many regions."""
+    print_row(
+        "", ["our regions", "theirs, tuned", "error / theirs", "their regions", "cut / theirs"]
+    )
+    rows, theirs = [], partial(earlier_release, python, scratch)
     for name, photo in photos(folder):
         for exposure, (gain, offset) in EXPOSURES.items():
             image = np.rint(np.arange(256) * gain + offset).astype(np.uint8)[photo]
-            count, error = earlier_release(python, image)
-            near = tuned(partial(at_range, image), lambda result: result.n_regions, count)
+            np.save(scratch, image)
+            ours, usual = pymsocl.segment(image), theirs()
+            near = tuned(theirs, lambda found: found[0], ours.n_regions)
             tree = pymsocl.hierarchy(image, merging="balanced")
-            cut = tree.cut(n_regions=min(count, tree.n_leaves))
-            rows.append([colour_error(image, r.mean_image()) / error for r in (near, cut)])
-            print_row(f"{name[:9]} {exposure}", [count, error, near.n_regions, *rows[-1]])
-    for name, ratios in zip(("by bandwidth", "by a cut"), zip(*rows, strict=True), strict=True):
-        targets.at_most(f"colour error / theirs {name}, geometric mean", geometric_mean(ratios), 1)
+            cut = tree.cut(n_regions=min(usual[0], tree.n_leaves))
+            first, second = (colour_error(image, each.mean_image()) for each in (ours, cut))
+            rows.append([first / near[1], second / usual[1]])
+            cells = ours.n_regions, near[0], rows[-1][0], usual[0], rows[-1][1]
+            print_row(f"{name[:9]} {exposure}", cells)
+    for name, ratios in zip(("our", "their"), zip(*rows, strict=True), strict=True):
+        targets.at_most(f"colour error / theirs at {name} count", geometric_mean(ratios), 1)
         targets.at_most("  the worst", max(ratios), 1)
 
 
@@ -104,7 +104,8 @@ def main() -> None:
     against_people(Dataset(arguments.bsds, arguments.split), targets)
     on_ramps(targets)
     if arguments.photos:
-        against_earlier(arguments.photos, arguments.earlier, targets)
+        with tempfile.TemporaryDirectory() as folder:
+            against_earlier(arguments.photos, arguments.earlier, Path(folder, "image.npy"), targets)
     targets.exit()
 
 

@@ -32,9 +32,7 @@ def with_enough_leaves(
     """Return a hierarchy's labels, count, joins and levels, with its large leaves divided if it
     has few. That overwrites the labels."""
     grid, balance, count = run.layout.pixels, Balance.of(run.layout.pixels), len(sizes)
-    large = np.append(
-        False, sizes > max(LARGE_LEAF * balance.box_pixels, 2 * run.settings.min_size)
-    )
+    large = np.append(False, sizes > LARGE_LEAF * max(balance.box_pixels, run.settings.min_size))
     if count >= ENOUGH_LEAVES * sizes.sum() / balance.box_pixels or not large.any():
         return labels, count, joins, levels
 
@@ -51,7 +49,7 @@ def with_enough_leaves(
     totals, edges = parts.graph.totals, parts.graph.edges
     leaf_of = totals[:, 1] // np.maximum(totals[:, 0], 1)
     inner = edges[leaf_of[edges[:, 0]] == leaf_of[edges[:, 1]]]
-    borders, spreads = np.tile(np.int32([1, 0]), (len(inner), 1)), np.zeros(len(totals), np.int64)
+    borders, spreads = np.ones_like(inner), np.zeros(len(totals), np.int64)
     history: History = []
     graph = RegionGraph(totals.copy(), inner, borders, spreads)
     graph.join_cheapest(balance._asdict(), math.inf, RISE, history=history)

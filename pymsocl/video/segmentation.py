@@ -49,7 +49,7 @@ def segment_video(frames: Iterable[ArrayLike], options: VideoOptions) -> Iterato
     """Segment a video by mean shift in (x, y, t), holding only a few frames at a time.
 
     It yields a final result for each frame. A region keeps its label from frame to frame, a change
-    of scene starts new ones, and no label is used again. `mask`, `channel_axis` and `min_size` are
+    of scene starts new ones, and no label is used again. `mask`, `channel_axis` and the sizes are
     those of each frame.
 
     Args:
