@@ -153,7 +153,7 @@ class Options(Declared):
         METHOD,
         1,
         1000,
-        usual="3, or 40 for dense sampling and the paper's presets",
+        usual="3, or 40 with dense sampling or a paper preset",
     )
     seed: int = count(0, METHOD, 0, 2**32 - 1)
     kernel: str | Anisotropic = option("gaussian", resolve_kernel, Flag(KERNELS, "NAME"))

@@ -35,7 +35,7 @@ SAME_REGION = 2.0
 SAME_PART = 0.5
 """The same, for the smaller parts of a region that has come apart."""
 MATCHING_ROUNDS = 3
-WIDER = 1.1
+WIDER = 1.07
 """Pixels' means differ more than modes do. Merging as at a bandwidth so much wider gives a frame
 about the regions of an image."""
 
