@@ -4,15 +4,12 @@
 from cython.parallel cimport prange
 
 include "terms.pxi"
+include "choosing.pxi"
 
 cdef enum:
-    EDGES_PER_THREAD = 30000
+    EDGES_PER_THREAD = 2000
+    EDGES_IN_CACHE = 30000
     EDGES_AHEAD = 8
-
-
-cdef inline uint64_t signed_ranking(float cost) noexcept nogil:
-    cdef uint64_t key = ranking(cost)
-    return ~key >> 32 << 32 if key >> 63 else key | 1ULL << 63
 
 
 cdef class BorderGraph(RegionGraph):
@@ -23,64 +20,74 @@ cdef class BorderGraph(RegionGraph):
     """
 
     cdef float[:, ::1] cues, borders
-    cdef float[::1] weights, costs, perimeters
+    cdef const float[::1] network
+    cdef float[::1] costs, perimeters, chances
     cdef int[::1] first_leaves, slots
     cdef unsigned char[::1] changed
     cdef int chromas, threads
-    cdef float chroma_weight, size_unit
+    cdef float chroma_weight, size_unit, highest_cost
 
     def __init__(
         self, sizes, cues, edges, borders, int chromas, float chroma_weight, float size_unit,
-        weights, int threads,
+        const float[::1] network, int threads,
     ):
-        self.threads = threads
+        self.threads, self.highest_cost = threads, SURE_COST
         self.adopt(np.array(sizes, np.int64).reshape(-1, 1), edges)
-        self.cues, self.borders, self.weights = cues, borders, np.array(weights, np.float32)
+        self.cues, self.borders, self.network = cues, borders, network
         self.chromas, self.chroma_weight, self.size_unit = chromas, chroma_weight, size_unit
         self.costs = np.zeros(len(edges), np.float32)
         self.perimeters = np.empty(len(sizes), np.float32)
+        self.chances = np.empty(len(sizes), np.float32)
         self.first_leaves = np.arange(len(sizes), dtype=np.int32)
         self.slots = np.empty(2 * len(edges) + 1 + NEARBY_PROBES, np.int32)
         self.changed = np.ones(len(sizes), np.uint8)
         with nogil:
             separate(&self.graph)
             self.merge_repeated_edges()
+        cues[:, CLUTTER] = self.chances.base / (self.perimeters.base + 1)
 
-    def cheapest_borders(self):
-        """For each node that has a contact: its cheapest border, as a key that orders by cost."""
+    def choose_borders(self):
+        """Return the keys of the borders to remove in this round, the cheapest first."""
         cdef Graph *graph = &self.graph
         cdef uint64_t[::1] keys = np.full(graph.nodes, UINT64_MAX, np.uint64)
         cdef int64_t edge, a, b
         cdef uint64_t key
         cdef int threads = min(self.threads, 1 + graph.edges // EDGES_PER_THREAD)
         for edge in prange(graph.edges, nogil=True, num_threads=threads, schedule="static"):
-            if threads > 1:  # so many cues are not in cache
+            if graph.edges > EDGES_IN_CACHE:
                 self.fetch_cues(min(edge + EDGES_AHEAD, graph.edges - 1))
             self.renew_cost(edge)
         with nogil:
             for edge in range(graph.edges):
                 if self.borders[edge, CONTACTS] > 0:
                     a, b = graph.ends[2 * edge], graph.ends[2 * edge + 1]
-                    key = signed_ranking(self.costs[edge]) | <uint64_t>edge
+                    key = key_of(self.costs[edge], edge)
                     keys[a], keys[b] = min(keys[a], key), min(keys[b], key)
-        return keys.base[keys.base != UINT64_MAX]
+        return choose_offers(keys, graph.totals, &self.highest_cost)
 
     def join_across(self, const uint64_t[::1] keys):
-        """Remove the borders of distinct keys. Gives a leaf on each side of each, and its cost."""
+        """Remove borders in turn. Gives a leaf on each side of each that went, and its cost.
+
+        A border stays if its smaller region has just been joined, as its cost no longer holds.
+        Else a speck could be the bridge between two objects.
+        """
         cdef Graph *graph = &self.graph
         cdef int[:, ::1] leaves = np.empty((keys.shape[0], 2), np.int32)
         cdef float[::1] costs = np.empty(keys.shape[0], np.float32)
-        cdef int64_t i, edge, node, group, count = 0
+        cdef int64_t i, node, made = 0, count = 0
         cdef int a, b
         with nogil:
-            separate(graph)
             memset(&self.changed[0], 0, graph.nodes)
             for i in range(keys.shape[0]):
-                edge = <uint32_t>keys[i]
-                a = root(graph.groups, graph.ends[2 * edge])
-                b = root(graph.groups, graph.ends[2 * edge + 1])
+                a, b = self.ends_by_size(<uint32_t>keys[i])
+                if not self.changed[a]:
+                    self.changed[a] = self.changed[b] = True
+                    leaves[made, 0], leaves[made, 1], costs[made] = a, b, cost_in(keys[i])
+                    made += 1
+            separate(graph)
+            for i in range(made):
+                a, b = root(graph.groups, leaves[i, 0]), root(graph.groups, leaves[i, 1])
                 leaves[i, 0], leaves[i, 1] = self.first_leaves[a], self.first_leaves[b]
-                costs[i] = self.costs[edge]
                 self.blend(min(a, b), max(a, b))
                 unite(graph.groups, a, b)
             for node in range(graph.nodes):
@@ -90,17 +97,16 @@ cdef class BorderGraph(RegionGraph):
                     count += 1
             contract_nodes(graph)
             self.merge_repeated_edges()
-        return leaves.base, costs.base
+        return leaves.base[:made], costs.base[:made]
 
     def describe(self):
-        """For fitting: a leaf on each side of each contact, its length, and its TERMS."""
+        """For fitting: a leaf on each side of each contact, and its TERMS."""
         cdef int64_t edge, count = self.graph.edges
         cdef float[:, ::1] terms = np.empty((count, TERM_COUNT), np.float32)
         for edge in range(count):
-            self.find_terms(edge, &terms[edge, 0])
-        borders = np.asarray(self.borders[:count])
-        real = borders[:, CONTACTS] > 0
-        return self.first_leaves.base[self.edges[real]], borders[real, LENGTH], terms.base[real]
+            (<Terms *>&terms[edge, 0])[0] = self.find_terms(edge)
+        real = np.asarray(self.borders[:count, CONTACTS]) > 0
+        return self.first_leaves.base[self.edges[real]], terms.base[real]
 
     cdef void blend(self, int kept, int other) noexcept nogil:
         cdef float *a = &self.cues[self.first_leaves[kept], 0]
@@ -113,10 +119,9 @@ cdef class BorderGraph(RegionGraph):
         for i in range(FIRST_CHROMA + self.chromas, self.cues.shape[1]):
             a[i] = sqrtf(a[i] * a[i] + share * (b[i] * b[i] - a[i] * a[i]))
         sizes[kept], sizes[other] = sizes[kept] + sizes[other], 0
-        self.changed[kept] = True
 
     cdef void merge_repeated_edges(self) noexcept nogil:
-        """Renumber the borders' ends by `groups`, and measure the perimeters."""
+        """Renumber the borders' ends by `groups`, and sum along the perimeters."""
         cdef Graph *graph = &self.graph
         cdef uint64_t slot_count = 2 * graph.edges + 1
         cdef int64_t edge, column, kept = 0
@@ -145,7 +150,9 @@ cdef class BorderGraph(RegionGraph):
             kept += 1
         graph.edges = kept
         memset(&self.perimeters[0], 0, graph.nodes * sizeof(float))
+        memset(&self.chances[0], 0, graph.nodes * sizeof(float))
         for edge in range(2 * kept):
+            self.chances[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + CHANCE]
             self.perimeters[ends[edge]] += borders[edge // 2 * BORDER_COLUMNS + LENGTH]
 
     cdef inline void fetch_cues(self, int64_t edge) noexcept nogil:
@@ -156,24 +163,23 @@ cdef class BorderGraph(RegionGraph):
             column += 16
 
     cdef inline void renew_cost(self, int64_t edge) noexcept nogil:
-        cdef float terms[TERM_COUNT]
-        cdef float cost = 0
-        cdef int term, a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
+        cdef Terms terms
+        cdef int a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
         if self.changed[a] | self.changed[b] and self.borders[edge, CONTACTS] > 0:
-            self.find_terms(edge, terms)
-            for term in range(TERM_COUNT):
-                cost += self.weights[term] * terms[term]
-            self.costs[edge] = cost
+            terms = self.find_terms(edge)
+            self.costs[edge] = log_odds_of(<const float *>&terms, TERM_COUNT, &self.network[0])
 
     cdef inline Side side(self, int node) noexcept nogil:
         return Side(
             &self.cues[self.first_leaves[node], 0], self.graph.totals[node] * self.size_unit,
-            self.perimeters[node])
+            self.perimeters[node], self.chances[node])
 
-    cdef void find_terms(self, int64_t edge, float *terms) noexcept nogil:
+    cdef inline (int, int) ends_by_size(self, int64_t edge) noexcept nogil:
         cdef int a = self.graph.ends[2 * edge], b = self.graph.ends[2 * edge + 1]
-        if self.graph.totals[a] > self.graph.totals[b]:
-            a, b = b, a
-        cdef Terms found = terms_of(
+        return (b, a) if self.graph.totals[a] > self.graph.totals[b] else (a, b)
+
+    cdef inline Terms find_terms(self, int64_t edge) noexcept nogil:
+        cdef int a, b
+        a, b = self.ends_by_size(edge)
+        return terms_of(
             &self.borders[edge, 0], self.side(a), self.side(b), self.chromas, self.chroma_weight)
-        memcpy(terms, &found, sizeof(found))

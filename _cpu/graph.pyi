@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pymsocl.backends.protocol import Floats, Ints
 
 TERMS: tuple[str, ...]
+UNITS: tuple[int, ...]
 
 class RegionGraph:
     def __init__(
@@ -44,11 +45,11 @@ class BorderGraph(RegionGraph):
         chromas: int,
         chroma_weight: float,
         size_unit: float,
-        weights: Sequence[float],
+        network: Floats,
         threads: int,
     ) -> None: ...
-    def cheapest_borders(self) -> NDArray[np.uint64]: ...
+    def choose_borders(self) -> NDArray[np.uint64]: ...
     def join_across(self, keys: NDArray[Any]) -> tuple[Ints, Floats]: ...
-    def describe(self) -> tuple[Ints, Floats, Floats]: ...
+    def describe(self) -> tuple[Ints, Floats]: ...
 
 def pairs_in_matrix(words: Ints) -> Ints: ...

@@ -71,7 +71,7 @@ def score_partitions(
 
     def score(example: Example) -> tuple[list, list]:
         scales = segment(example.image)
-        edges = [_edge_counts(_outline(s), example.boundaries) for s in scales]
+        edges = [_edge_counts(outline(s), example.boundaries) for s in scales]
         return edges, [_region_sums(s, example.segmentations) for s in scales]
 
     edges, regions = zip(*_on_all_cores(score, data), strict=True)
@@ -108,7 +108,7 @@ def _on_all_cores(score: Callable[[Example], Any], data: Dataset) -> list:
         return list(pool.map(score, data))
 
 
-def _outline(labels: np.ndarray) -> np.ndarray:
+def outline(labels: np.ndarray) -> np.ndarray:
     edge = np.zeros(labels.shape, bool)
     edge[:, :-1] |= labels[:, 1:] != labels[:, :-1]
     edge[:-1] |= labels[1:] != labels[:-1]

@@ -108,6 +108,47 @@ def test_a_smooth_sky_stays_whole_while_faint_objects_are_apart():
     assert len(np.unique(labels[:200])) == 1
 
 
+def discs(count, radius):
+    """The labels of discs in rows of 10, on a ground of 0."""
+    y, x = np.indices((320, 480))
+    numbers = 1 + y // 48 * 10 + x // 48
+    return numbers * (np.hypot(y % 48 - 24, x % 48 - 24) < radius) * (numbers <= count)
+
+
+@pytest.mark.parametrize("count", [1, 8, 50])
+@pytest.mark.parametrize("slope", [0, 0.1])
+def test_small_things_outlast_a_plain_ground(count, slope):
+    truth = discs(count, 6)
+    ground = 40 + slope * np.indices(truth.shape).sum(axis=0)
+    image = np.random.default_rng(0).normal(ground + 90 * (truth > 0), 3).astype(np.uint8)
+    assert (pymsocl.segment(image, n_regions=count + 1).labels > 1).sum() == (truth > 0).sum()
+
+
+@pytest.mark.parametrize("blur", [1.5, 3])
+def test_a_soft_edge_has_one_border(blur):
+    """A ring that stayed would take the place of a disc."""
+    truth = discs(20, 16)
+    colours = np.float32([[50, 60, 90], [200, 160, 60]])[np.sign(truth)]
+    image = ndimage.gaussian_filter(colours, (blur, blur, 0)).astype(np.uint8)
+    labels = pymsocl.segment(image, n_regions=21).labels
+    assert same_partition(labels[24::48, 24::48], truth[24::48, 24::48])
+    assert ((labels > 1) == (truth > 0)).mean() > 0.97
+
+
+@pytest.mark.parametrize("name", ["dunes", "courtyard", "tea_gardens"])
+def test_a_coarse_cut_of_a_photo_has_few_specks(data, name):
+    image = pymsocl.read_image(data / "photos" / f"{name}.jpg")[::2, ::2]
+    labels = pymsocl.segment(image, n_regions=20).labels
+    assert (np.bincount(labels.ravel())[1:] < 0.002 * labels.size).sum() <= 5
+
+
+def test_the_most_bands_part_what_only_the_last_one_does():
+    image = np.full((40, 60, 256), 100, np.uint8)
+    image[:, 25:, -1] = 250
+    labels = pymsocl.segment(image, n_regions=2, value_range=(0, 255), channel_axis=-1).labels
+    assert (labels == 1 + (np.arange(60) >= 25)).all()
+
+
 def test_a_line_too_thin_for_the_smaller_image_is_still_a_region():
     image = np.full((1000, 1500, 3), 100, np.uint8)
     image[502:504] = 220, 30, 200
@@ -172,7 +213,7 @@ def test_grey_and_its_three_band_copy_have_one_hierarchy():
 
 
 @pytest.mark.parametrize(
-    ("value_range", "expected"), [((0, 255), "98f01b83047d8303"), (None, "8fa655d1f9bff323")]
+    ("value_range", "expected"), [((0, 255), "598286077e10c5f3"), (None, "ba5d0147daf349f3")]
 )
 def test_the_hierarchy_is_that_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
