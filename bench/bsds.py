@@ -1,4 +1,4 @@
-"""The hierarchy on the Berkeley benchmark: its scores and time, and its cuts of enlargements."""
+"""The hierarchy on the Berkeley benchmark: its scores, time and specks, and enlargements."""
 
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,11 @@ from common import Image, Targets, bsds_parser, photos, print_row, resized, time
 
 import pymsocl
 
-LEVELS = np.arange(0.08, 0.66, 0.03)
+LEVELS = np.arange(0.11, 0.69, 0.03)
 ENLARGEMENT = 8
 COMPARED_CUTS = (10, 50)
+SPECK = 0.002
+"""Of the image."""
 
 
 def cuts(image: Image, factor: int = 1) -> list[np.ndarray]:
@@ -20,7 +22,7 @@ def cuts(image: Image, factor: int = 1) -> list[np.ndarray]:
     return [reduced(tree.cut(level=level).labels, factor) for level in LEVELS]
 
 
-def enlarged(image: Image, factor: int) -> Image:
+def enlarged(image: Image, factor: float) -> Image:
     return resized(image, image.shape[0] * image.shape[1] * factor**2)
 
 
@@ -39,6 +41,12 @@ def agreements(image: Image) -> list[float]:
     ]
 
 
+def shares(image: Image) -> np.ndarray:
+    """Of the image, for each region in a cut of 20."""
+    labels = pymsocl.segment(image, n_regions=20).labels
+    return np.bincount(labels.ravel())[1:] / labels.size
+
+
 def slowdown(image: Image) -> float:
     jobs = {
         "segment": lambda: pymsocl.segment(image, device="cpu"),
@@ -50,15 +58,17 @@ def slowdown(image: Image) -> float:
 
 def main() -> None:
     parser = bsds_parser(__doc__)
-    parser.add_argument("--photos", type=Path, help="a folder of large JPEG photos to time too")
+    parser.add_argument(
+        "--photos", type=Path, help="a folder of large JPEG photos to time and cut too"
+    )
     arguments = parser.parse_args()
     data, targets = Dataset(arguments.bsds, arguments.split), Targets()
 
     scores = score_partitions(data, cuts)
-    targets.at_least("boundary F", scores["f"], 0.670)
-    targets.at_least("covering", scores["covering"], 0.580)
-    targets.at_least("PRI", scores["pri"], 0.800)
-    targets.at_most("VI", scores["vi"], 1.68)
+    targets.at_least("boundary F", scores["f"], 0.695)
+    targets.at_least("covering", scores["covering"], 0.600)
+    targets.at_least("PRI", scores["pri"], 0.812)
+    targets.at_most("VI", scores["vi"], 1.60)
 
     sets = {"BSDS": (example.image for example in data)}
     if arguments.photos:
@@ -67,6 +77,11 @@ def main() -> None:
         ratios = [slowdown(image) for image in images]
         targets.at_most(f"time against segment's, on {name}", geometric_mean(ratios), 2)
         print(f"  the worst image: {max(ratios):.2f}")
+
+    if arguments.photos:
+        found = np.array([shares(image) for _, image in photos(arguments.photos)])
+        targets.at_most("most specks among a photo's 20 regions", (found < SPECK).sum(1).max(), 5)
+        print(f"  the largest region of any: {found.max():.0%}")
 
     print_row("", scores)
     print_row("enlarged", score_partitions(data, partial(cuts, factor=ENLARGEMENT)).values())
