@@ -254,13 +254,12 @@ cdef void join_in_patch(
         contract_and_follow(graph, joined, pieces)
         contract_edges(graph)
     graph.spreads = <int64_t *>memset(work.spreads, 0, graph.nodes * sizeof(int64_t))
-    if split.limit == 0:
-        return
-    measure_borders(split, graph, box)
+    if split.limit:
+        measure_borders(split, graph, box)
+    contract_edges_fully(graph, merging.slots)
     merging.rule = split.rule
     start_merging(merging, split.limit, split.rise, INT64_MAX)
-    contract_edges_fully(graph, merging.slots)
-    while unite_cheapest(graph, merging):
+    while split.limit and unite_cheapest(graph, merging):
         if merging.joined:
             contract_and_follow(graph, joined, pieces)
             contract_edges_fully(graph, merging.slots)

@@ -55,7 +55,7 @@ def test_256_bands_at_the_ends_of_their_range():
 
 
 @pytest.mark.parametrize(
-    ("value_range", "expected"), [((0, 255), "7760b98e8e9013a8"), (None, "52ff10d8d38c0163")]
+    ("value_range", "expected"), [((0, 255), "25b20e7effc5aeb6"), (None, "9474c7b803079604")]
 )
 def test_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""

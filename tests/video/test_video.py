@@ -126,7 +126,7 @@ def test_invariants(seed, opencl):
 
 
 @pytest.mark.parametrize(
-    ("value_range", "expected"), [((0, 255), "05a6ea6e4f23cc96"), (None, "eccf806774c82cf5")]
+    ("value_range", "expected"), [((0, 255), "107c038a1213e7da"), (None, "854b34c1b598ffaf")]
 )
 def test_video_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
