@@ -1,10 +1,10 @@
 # The merge rule of our presets. With lengths in spatial and colours in range bandwidths, it costs
 #
-#     SCALE h^2 (d^2 + FLOOR2) (1 / L + (d / STRIKING)^4 / sqrt(L))
+#     SCALE h^2 (d^2 + FLOOR2) (1 / L + (d / s)^4 / sqrt(L))
 #
 # to remove a border of length L between regions whose means are d apart, where 1/h = 1/n1 + 1/n2
-# for their sizes. Borders that cost under 1 go, as do all between regions that are alike.
-# docs/method.md gives the reason for each factor.
+# for their sizes, and s is the distance from which a colour is striking. Borders that cost under 1
+# go, as do all between regions that are alike. docs/method.md gives the reason for each factor.
 # Floats come from exactly rounded operations, and no result depends on the order of the edges.
 
 from libc.float cimport FLT_MAX
@@ -26,14 +26,20 @@ cdef extern from *:
     #define ALIKE_COST 0.5f
     #define FIRST_LIMIT (1.0f / 64)
     """
-    const float SCALE, FLOOR2, STRIKING2, MOST_STRIKING2, SMALLEST_DETAIL, MOST_NOISE2, UNSEEN_STEP2
-    const float STRIKING_IF_EVEN2
-    const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2, ALIKE_COST, FIRST_LIMIT
+    const float SCALE, FLOOR2
+    const float STRIKING2, STRIKING_IF_EVEN2  # s^2, and its least value
+    const float MOST_STRIKING2  # a colour that is farther is an outlier
+    const float SMALLEST_DETAIL
+    const float ALIKE_IF_EVEN2, ALIKE_IF_VARIED2, ALIKE_IF_NOISY2  # limits of d^2
+    const float MOST_NOISE2  # variance beyond it is texture
+    const float UNSEEN_STEP2
+    const float ALIKE_COST  # of regions with the very same colour
+    const float FIRST_LIMIT  # of the costs in the first round
 
 cdef enum:
     STEPS_PER_BANDWIDTH = 8
     STRIKING2_PER_VARIANCE = 100
-    GROUND_BOXES = 200
+    GROUND_BOXES = 200  # a region of this size adds 1 to s^2, and smaller ones add more
     VARIANCE_WEIGHT = 24
     STEP2_PER_VARIANCE = 5
     NOISE_PIXELS = 600

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from bsds_score import Dataset, Example
-from common import Image, Targets, bsds_parser, colour_error, photos, print_row, scenes, tuned
+from common import Targets, bsds_parser, colour_error, photos, print_row, scenes, tuned
 
 import pymsocl
 
