@@ -37,17 +37,19 @@ class Job(NamedTuple):
 def small_jobs() -> list[Job]:
     """Between them they run every loop, and are small enough for a simulator."""
     patchwork, dense, fitted = scenes.patchwork, {"sampling": "dense"}, {"kernel": "anisotropic"}
+    paper = {"preset": "paper-quality"}
     return [
         Job(patchwork((30, 48), noise=5), {"spatial_bandwidth": 4}),
-        Job(patchwork((11, 35), noise=5), {"spatial_bandwidth": 4}, matrix_words=0),
+        Job(patchwork((11, 35), noise=5), {"spatial_bandwidth": 4, **paper}, matrix_words=0),
         Job(patchwork((20, 256), noise=5), {"spatial_bandwidth": 13, "preset": "speed"}),
         Job(patchwork((9, 200)), {"spatial_bandwidth": 20}, rank_volume),
         Job(patchwork((9, 70)), {"spatial_bandwidth": 8, "max_iter": 3, **dense}, smooth_volume),
         Job(patchwork((27, 41), patches=2, noise=3), {"spatial_bandwidth": 5}, smooth_volume),
         Job(patchwork((3, 9, 17)), {"spatial_bandwidth": 3}),
+        Job(patchwork((3, 5, 17)), {"spatial_bandwidth": 2, **paper}),
         Job(patchwork((3, 5, 17)), {"spatial_bandwidth": 2, **fitted}),
         Job(patchwork((5, 33)), {"spatial_bandwidth": 2, **fitted, **dense}, smooth_volume),
-        Job(patchwork((145, 145), patches=2), {"spatial_bandwidth": 99, "preset": "paper-quality"}),
+        Job(patchwork((145, 145), patches=2), {"spatial_bandwidth": 99, **paper}),
         Job(patchwork((21, 33), bands=1), {"spatial_bandwidth": 5, "preset": "paper-speed"}),
         Job(patchwork((9, 35), bands=6), {"spatial_bandwidth": 2, "value_range": (20, 200)}),
     ]
