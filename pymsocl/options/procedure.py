@@ -93,7 +93,7 @@ def adapted(
     """Adapt a procedure to the kernel, to dense sampling, if `deep` to a volume or video, and to
     whether its clusters are to become `regions`."""
     if procedure == TUNED:
-        samples, cost = (6, 2.0) if isinstance(kernel, Anisotropic) else (8, 1.0 if deep else 0.5)
+        samples, cost = 6 if isinstance(kernel, Anisotropic) else 8, 1.0 if deep else 0.5
         # A third axis has the samples that the others then spare. Dense samples are means.
         samples = (3 if deep else 5) if dense else 4 if deep else samples
         procedure = replace(procedure, samples_per_bandwidth=samples, distance_cost=cost)

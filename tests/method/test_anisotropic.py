@@ -124,7 +124,7 @@ def test_every_build_gives_the_same_kernels_and_clusters(make_backend, shape, ba
 
 
 @pytest.mark.parametrize(
-    ("value_range", "expected"), [((0, 255), "e2e90c485ec7c307"), (None, "9ccd121a84c7dc30")]
+    ("value_range", "expected"), [((0, 255), "a481d6ff45187456"), (None, "f5d9fbc50146525f")]
 )
 def test_anisotropic_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""

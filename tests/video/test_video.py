@@ -126,7 +126,7 @@ def test_invariants(seed, opencl):
 
 
 @pytest.mark.parametrize(
-    ("value_range", "expected"), [((0, 255), "107c038a1213e7da"), (None, "854b34c1b598ffaf")]
+    ("value_range", "expected"), [((0, 255), "660e63b6f8a82c72"), (None, "dd1a757bf6e3a75e")]
 )
 def test_video_labels_are_those_of_this_release_on_every_machine(value_range, expected):
     """A change here belongs in the changelog."""
