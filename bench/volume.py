@@ -8,7 +8,7 @@ from skimage.segmentation import slic
 
 import pymsocl
 
-NOISES = (4, 8, 12)
+NOISES = (4, 12)
 
 
 def wrong_share(labels: np.ndarray, truth: np.ndarray) -> float:
