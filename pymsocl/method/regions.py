@@ -69,11 +69,17 @@ def connected_regions(clusters: Clusters, min_size: int, threads: int) -> Region
     the neighbour nearest in colour. A piece's colour is the mean of its pixels' modes."""
     pieces, nodes, contacts = split_into_pieces(clusters, min_size, None, threads)
     graph = linked_graph(nodes, contacts)
-    if clusters.merge_within2:
-        join_alike(graph, clusters.merge_within2)
+    join_by_colour(graph, clusters.merge_within2, min_size)
+    return Regions.of(pieces, nodes, graph, threads)
+
+
+def join_by_colour(graph: RegionGraph, within2: float, min_size: int) -> None:
+    """Join the nodes that are alike, by the paper's rule, and then all that are small."""
+    if within2:
+        join_alike(graph, within2)
+    graph.waits[:] = False
     while graph.join_nearest(smaller_than=min_size):
         pass
-    return Regions.of(pieces, nodes, graph, threads)
 
 
 def graph_of_leaves(

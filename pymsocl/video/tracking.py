@@ -18,7 +18,7 @@ from pymsocl.checks import MAX_INT
 from pymsocl.method.balancing import Balance
 from pymsocl.method.clusters import Clusters
 from pymsocl.method.pieces import split_into_pieces
-from pymsocl.method.regions import Regions, graph_of_leaves, renumber
+from pymsocl.method.regions import Regions, graph_of_leaves, join_by_colour, linked_graph, renumber
 from pymsocl.method.run import Plan
 
 NOISE_SAMPLES = 1000
@@ -92,15 +92,7 @@ class Tracker:
         # One more band counts the still pixels. It is 0 or 1, too little to sway a distance.
         colours[len(window.region_of) :, -1] = 1
         clusters = Clusters(labels[None], shape, colours, region_of, window.masked)
-        bandwidth = tuple(WIDER * length for length in layout.pixels.bandwidth)
-        grid = replace(layout.pixels, shape=shape, bandwidth=bandwidth)
-        balance = Balance.of(grid, settings.max_size)
-        pieces, nodes, contacts = split_into_pieces(clusters, settings.min_size, balance, threads)
-        graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
-        # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
-        graph.waits[:] = 2 * graph.totals[:, -1] > graph.totals[:, 0]
-        balance.merge(graph)
-        regions = Regions.of(pieces, nodes, graph, threads)
+        regions = _merge(clusters, plan, threads)
         self._last = self._name(regions, within2, in_parts=settings.max_size is None)
         return self._last
 
@@ -123,6 +115,28 @@ class Tracker:
             pieces.labels, numbers.astype(np.int32), pieces.labels.shape, self._threads
         )
         return Tracked(regions[0], present.astype(np.int32), _means(graph_totals))
+
+
+def _merge(clusters: Clusters, plan: Plan, threads: int) -> Regions:
+    """Make a frame's regions by the preset's rule. The last band marks the still pixels."""
+    settings, grid, balance = plan.settings, plan.layout.pixels, None
+    if settings.procedure.balanced:
+        wider = tuple(WIDER * length for length in grid.bandwidth)
+        balance = Balance.of(
+            replace(grid, shape=clusters.shape, bandwidth=wider), settings.max_size
+        )
+    pieces, nodes, contacts = split_into_pieces(clusters, settings.min_size, balance, threads)
+    if balance:
+        graph = graph_of_leaves(nodes, contacts, settings.min_size, balance)
+    else:
+        graph = linked_graph(nodes, contacts)
+    # What is mostly still may be joined but chooses no neighbour, so a still scene stays as is.
+    graph.waits[:] = 2 * graph.totals[:, -1] > graph.totals[:, 0]
+    if balance:
+        balance.merge(graph)
+    else:
+        join_by_colour(graph, grid.range2, settings.min_size)
+    return Regions.of(pieces, nodes, graph, threads)
 
 
 def _features(window: Clusters, frame: int) -> NDArray[np.int16]:

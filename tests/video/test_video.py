@@ -66,6 +66,15 @@ def test_a_cut_starts_new_regions_even_where_colours_stay():
     assert all(set(np.unique(scene)) == set(np.unique(scene[0])) for scene in scenes)
 
 
+@pytest.mark.parametrize(("preset", "count"), [("quality", 1), ("paper-quality", 2)])
+def test_each_preset_has_its_own_merge_rule(preset, count):
+    """Only the paper's keeps a region of four pixels that differs by two range bandwidths."""
+    frame = np.full((40, 60), 100, np.uint8)
+    frame[20:22, 30:32] = 135
+    options = {"spatial_bandwidth": 8, "min_size": 1, "value_range": (0, 255)}
+    assert (labels_of([frame] * 3, preset=preset, **options).max(axis=(1, 2)) == count).all()
+
+
 def test_a_quick_fade_is_no_cut():
     faded = noisy(VIDEO[0] * np.linspace(1, 0.5, 8)[:, None, None, None], 1)
     labels = labels_of(faded, min_size=20)
