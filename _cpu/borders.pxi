@@ -39,7 +39,7 @@ cdef class BorderGraph(RegionGraph):
         self.perimeters = np.empty(len(sizes), np.float32)
         self.chances = np.empty(len(sizes), np.float32)
         self.first_leaves = np.arange(len(sizes), dtype=np.int32)
-        self.slots = np.empty(2 * len(edges) + 1 + NEARBY_PROBES, np.int32)
+        self.slots = np.empty(slots_for(len(edges)), np.int32)
         self.changed = np.ones(len(sizes), np.uint8)
         with nogil:
             separate(&self.graph)
@@ -131,7 +131,7 @@ cdef class BorderGraph(RegionGraph):
         cdef float *borders = &self.borders[0, 0]
         cdef int *slot
         cdef int a, b
-        memset(slots, -1, (slot_count + NEARBY_PROBES) * sizeof(int))
+        memset(slots, -1, slots_for(graph.edges) * sizeof(int))
         for edge in range(graph.edges):
             a, b = graph.groups[ends[2 * edge]], graph.groups[ends[2 * edge + 1]]
             a, b = min(a, b), max(a, b)

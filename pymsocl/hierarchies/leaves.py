@@ -34,5 +34,5 @@ def rank_volume(run: Run, volume: Volume) -> tuple[Ints, int, Ints, Floats]:
             return rank_by_balance(run, clusters)
     labels, leaves = find_leaves(run, volume)
     with run.monitor.stage("merging"):
-        sizes = leaves.sizes.copy() if leaves else np.empty(0, np.int64)
+        sizes = leaves.sizes if leaves else np.empty(0, np.int64)
         return with_enough_leaves(run, labels, sizes, *rank(leaves, run.threads))

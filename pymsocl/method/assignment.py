@@ -80,7 +80,7 @@ def assign_to_closest_modes(
             if search.then_seed and (seeds := sampler.next_seeds()):
                 colours = seek_modes(run, lattice, seeds, density).colours.copy()
                 # It stays at its seed: a detail's few samples would pull it away from where needed.
-                modes, table = modes.after(Round(seeds.cells, seeds.positions, colours, True)), None
+                modes, table = modes.after(Round(seeds.cells, seeds.positions, colours)), None
     return modes
 
 

@@ -16,8 +16,6 @@ class Round(NamedTuple):
     positions: Ints
     """Pixel indices along (z, y, x)."""
     colours: Ints
-    late: bool = False
-    """Whether the kernels started at pixels that no earlier mode fitted."""
 
 
 class Modes(NamedTuple):

@@ -61,7 +61,8 @@ def test_the_help_has_groups_and_defaults(command, capsys):
         make_parser().parse_args([command, "--help"])
     text = capsys.readouterr().out
     assert {"outputs:", "size of the regions:", "mean shift:"} < {*text.splitlines()}
-    for default in ("quality", "3%, or 4% under a speed preset", "1.5"):
+    steps = "3, or 40 with dense sampling or a paper preset"
+    for default in ("quality", "3%, or 4% under a speed preset", steps, "1.5"):
         assert f"(default: {default})" in " ".join(text.split())
     assert "`" not in text
 
